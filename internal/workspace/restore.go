@@ -1,0 +1,126 @@
+package workspace
+
+import (
+	"context"
+	"os"
+	"path"
+	"slices"
+)
+
+// Restore makes the files equal tree. Those that a snapshot leaves out stay.
+func (w *Worktree) Restore(ctx context.Context, tree string) error {
+	return w.change(ctx, func(n *notes) error {
+		if err := w.checkout(ctx, tree); err != nil {
+			return err
+		}
+		for {
+			found, err := w.visible(ctx, n)
+			if err != nil {
+				return err
+			}
+			for _, name := range found.untracked {
+				if err := w.removeWithEmptyParents(path.Clean(name)); err != nil {
+					return err
+				}
+			}
+			// Removing one of these brings what it hid into view.
+			if !slices.ContainsFunc(found.untracked, func(name string) bool {
+				return isIgnoreFile(name) || path.Base(name) == "Cargo.toml" || path.Base(name) == "pom.xml"
+			}) {
+				w.notePristine(n, found)
+				return w.save(n)
+			}
+		}
+	})
+}
+
+func (w *Worktree) removeWithEmptyParents(name string) error {
+	if err := removeAll(w.file(name)); err != nil {
+		return err
+	}
+	for dir := path.Dir(name); dir != "." && os.Remove(w.file(dir)) == nil; {
+		dir = path.Dir(dir)
+	}
+	return nil
+}
+
+// AdoptSetup is called after set-up ran on tree. It restores the tracked files,
+// and records every other path as a set-up product: left out of snapshots, and
+// spared by [Worktree.Reset]. A file that is later put beside one still counts.
+func (w *Worktree) AdoptSetup(ctx context.Context, tree string) error {
+	return w.change(ctx, func(n *notes) error {
+		if err := w.checkout(ctx, tree); err != nil {
+			return err
+		}
+		found, err := w.visible(ctx, n)
+		if err != nil {
+			return err
+		}
+		for _, name := range found.untracked {
+			n.Excluded[path.Clean(name)] = true
+		}
+		w.notePristine(n, found)
+		everything, err := w.list(ctx, "--others", "--directory")
+		if err != nil {
+			return err
+		}
+		for _, name := range everything.untracked {
+			// Python trusts a cached module whose source has the same size and second.
+			if path.Base(name) != "__pycache__" {
+				n.Spared[path.Clean(name)] = true
+			}
+		}
+		return w.save(n)
+	})
+}
+
+// Reset makes HEAD, the index and the files exactly commit. Every other file
+// goes, ignored or not, except set-up products, copied files and Cargo's target
+// folder, which Cargo validates itself.
+func (w *Worktree) Reset(ctx context.Context, commit string) error {
+	commit, err := w.repo.commitID(ctx, commit)
+	if err != nil {
+		return err
+	}
+	return w.change(ctx, func(n *notes) error {
+		if err := w.checkout(ctx, commit); err != nil {
+			return err
+		}
+		found, err := w.list(ctx, "--modified", "--others", "--directory")
+		if err != nil {
+			return err
+		}
+		holders := n.Spared.parents()
+		for _, name := range found.untracked {
+			if err := w.sweep(path.Clean(name), n.Spared, holders); err != nil {
+				return err
+			}
+		}
+		if err := w.register(ctx, commit, w.index); err != nil {
+			return err
+		}
+		n.Head = commit
+		clear(n.Deleted)
+		w.notePristine(n, found)
+		return w.save(n)
+	})
+}
+
+// sweep removes an untracked path, but for what is spared. The holders are the
+// folders above spared paths.
+func (w *Worktree) sweep(name string, spared, holders pathSet) error {
+	folder := isDir(w.file(name))
+	if spared.covers(name) || folder && w.inTarget(name+"/", "Cargo.toml") {
+		return nil
+	}
+	if !folder || !holders[name] {
+		return removeAll(w.file(name))
+	}
+	children, err := os.ReadDir(w.file(name))
+	for _, child := range children {
+		if err := w.sweep(name+"/"+child.Name(), spared, holders); err != nil {
+			return err
+		}
+	}
+	return err
+}
