@@ -1,0 +1,133 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	markLimit = unix.RLIMIT_LOCKS
+	tagLimit  = unix.RLIMIT_RSS
+)
+
+// root is the first process of a tree. It stays a zombie until the tree has
+// ended, so that its pid, which is also the session's id, is not reused.
+type root struct {
+	process *os.Process
+	// forks is the machine's count of forks before the process started.
+	forks int
+}
+
+// start launches cmd, marked. A nil writable means no boundary.
+func (t *tree) start(cmd *exec.Cmd, writable []string) error {
+	t.forks = forkCount()
+	if writable == nil {
+		runtime.LockOSThread() // only the thread that forked may release the process
+		defer runtime.UnlockOSThread()
+		return t.launch(cmd)
+	}
+	return confined(writable, func() error { return t.launch(cmd) })
+}
+
+func (t *tree) launch(cmd *exec.Cmd) error {
+	if !gainsPrivilege(cmd.Path) && t.launchHeld(*cmd) {
+		return nil
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	t.process = cmd.Process
+	// A program that has gained privilege cannot be marked.
+	if err := t.stamp(); err != nil && !errors.Is(err, unix.EPERM) {
+		t.discard()
+		return fmt.Errorf("mark the process (ulimit -Hx must be unlimited): %w", err)
+	}
+	return nil
+}
+
+// launchHeld marks the process before it runs its first instruction. If it
+// reports false, the program has not run.
+func (t *tree) launchHeld(cmd exec.Cmd) bool {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Ptrace: true}
+	if cmd.Start() != nil {
+		return false
+	}
+	t.process = cmd.Process
+	t.await(unix.WEXITED | unix.WSTOPPED)
+	if t.stamp() != nil || unix.PtraceDetach(t.process.Pid) != nil {
+		t.discard()
+		return false
+	}
+	return true
+}
+
+// gainsPrivilege reports a set-id program, which would gain none under ptrace.
+func gainsPrivilege(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode()&(fs.ModeSetuid|fs.ModeSetgid) != 0
+}
+
+func (t *tree) stamp() error {
+	// Batch schedulers cap this limit. Only Reap needs it, behind the watchdog.
+	_ = setSoftLimit(t.process.Pid, tagLimit, hashTag(t.tag))
+	return setSoftLimit(t.process.Pid, markLimit, uint64(t.mark))
+}
+
+func (r *root) discard() {
+	_ = r.process.Kill()
+	_, _ = r.process.Wait()
+}
+
+func (r *root) awaitRoot() { r.await(unix.WEXITED) }
+
+func (r *root) await(states int) {
+	var info unix.Siginfo
+	for errors.Is(unix.Waitid(unix.P_PID, r.process.Pid, &info, states|unix.WNOWAIT, nil), unix.EINTR) {
+	}
+}
+
+func (r *root) exit() (Exit, error) { return exitOf(r.process.Wait()) }
+
+func (t *tree) members() group {
+	first := t.process.Pid
+	has := func(pid int) bool {
+		session, err := unix.Getsid(pid)
+		return err == nil && (session == first || mark(softLimit(pid, markLimit)) == t.mark)
+	}
+	candidates := func() ([]int, error) { return pidsSince(first, t.forks) }
+	return group{has: has, list: func() ([]int, error) { return scan(candidates, has) }}
+}
+
+func orphans(tag string) group {
+	hash := hashTag(tag)
+	has := func(pid int) bool {
+		return softLimit(pid, tagLimit) == hash && mark(softLimit(pid, markLimit)).orphaned() && !inOtherNamespace(pid)
+	}
+	return group{has: has, list: func() ([]int, error) { return scan(allPids, has) }}
+}
+
+// softLimit returns zero for a process that is gone or is another user's.
+func softLimit(pid, resource int) uint64 {
+	var limit unix.Rlimit
+	if unix.Prlimit(pid, resource, nil, &limit) != nil {
+		return 0
+	}
+	return limit.Cur
+}
+
+func setSoftLimit(pid, resource int, value uint64) error {
+	var limit unix.Rlimit
+	if err := unix.Prlimit(pid, resource, nil, &limit); err != nil {
+		return err
+	}
+	limit.Cur = value
+	return unix.Prlimit(pid, resource, &limit, nil)
+}
