@@ -91,10 +91,15 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// gitEnv drops what would point git elsewhere or change its output, as when
-// millrun is started from a hook, and forbids prompts.
+// gitEnv is the environment of our own git calls: no prompts, no surprises.
 func gitEnv(env []string) []string {
-	kept := slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+	return append(CleanEnv(env), "GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "LANGUAGE=en")
+}
+
+// CleanEnv returns a copy of env without millrun's own credentials, and without
+// what would point git elsewhere or change its output, as inside a git hook.
+func CleanEnv(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		switch name {
 		case "GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_INDEX_VERSION",
@@ -106,7 +111,6 @@ func gitEnv(env []string) []string {
 		}
 		return strings.HasPrefix(name, "GIT_TRACE")
 	})
-	return append(kept, "GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "LANGUAGE=en")
 }
 
 // splitZ splits the output of a -z option.

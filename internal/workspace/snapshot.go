@@ -11,13 +11,13 @@ import (
 
 // litter is what tools leave behind in projects that forgot to ignore it. A
 // project's own ignore files outrank it, so `!node_modules/` takes a folder back.
-const litter = `node_modules/
+const litter = `node_modules
 __pycache__/
 .pytest_cache/
 .mypy_cache/
 .ruff_cache/
 .tox/
-.venv/
+.venv
 *.egg-info/
 .gradle/
 .DS_Store
@@ -54,7 +54,9 @@ func (w *Worktree) ignoreOptions() []string {
 func (w *Worktree) visible(ctx context.Context, n *notes) (listing, error) {
 	found, err := w.list(ctx, append(w.ignoreOptions(), "--modified", "--others")...)
 	found.untracked = slices.DeleteFunc(found.untracked, func(name string) bool {
-		return n.Excluded.covers(path.Clean(name)) || w.inTarget(name, "Cargo.toml") || w.inTarget(name, "pom.xml")
+		// Checks find their programs in the top .venv, so no rule can take that back.
+		return strings.HasPrefix(strings.ToLower(name), ".venv/") || n.Excluded.covers(path.Clean(name)) ||
+			w.inTarget(name, "Cargo.toml") || w.inTarget(name, "pom.xml")
 	})
 	return found, err
 }

@@ -1,0 +1,130 @@
+package check
+
+import (
+	"path/filepath"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/millrun/millrun/internal/redact"
+)
+
+const (
+	maxLive = 256 << 10
+	liveCut = "\n[further output is not shown]\n"
+	// maxRawLine leaves room for the colour codes and paths that tidy removes.
+	maxRawLine = 4 * maxLine
+)
+
+// output takes a command's output, of any size, in bounded memory.
+type output struct {
+	mu     sync.Mutex
+	stream *redact.Stream
+	// roots are the worktree's names, each ending in a separator.
+	roots []string
+
+	live     func(chunk string)
+	liveLeft int
+	// halfRune is the start of a character whose end is in the next chunk.
+	halfRune string
+
+	partial string
+	excerpt excerpt
+}
+
+func newOutput(masker *redact.Masker, dir string, live func(string)) *output {
+	o := &output{stream: masker.Stream(), live: live, liveLeft: maxLive}
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil && filepath.IsAbs(dir) {
+		for _, root := range []string{resolved, filepath.Clean(dir)} {
+			o.roots = append(o.roots, "file://"+filepath.ToSlash(root)+"/", root+string(filepath.Separator))
+		}
+	}
+	return o
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.take(o.stream.Write(string(p)))
+	return len(p), nil
+}
+
+func (o *output) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.take(o.stream.Flush())
+	if o.partial != "" {
+		o.excerpt.add(o.tidy(o.partial))
+	}
+}
+
+func (o *output) take(text string) {
+	o.show(text)
+	for text != "" {
+		line, rest, whole := strings.Cut(text, "\n")
+		o.partial += line[:min(len(line), maxRawLine-len(o.partial))]
+		if whole {
+			o.excerpt.add(o.tidy(o.partial))
+			o.partial = ""
+		}
+		text = rest
+	}
+}
+
+func (o *output) show(text string) {
+	if o.liveLeft < 0 {
+		return
+	}
+	text = o.halfRune + text
+	end := len(text)
+	for i := end - 1; i >= 0 && i > len(text)-utf8.UTFMax; i-- {
+		if !utf8.FullRuneInString(text[i:]) {
+			end = i
+		}
+	}
+	o.halfRune = text[end:]
+	if shown := min(end, o.liveLeft); shown > 0 {
+		o.live(strings.ToValidUTF8(text[:shown], "\uFFFD"))
+	}
+	if o.liveLeft -= end; o.liveLeft < 0 {
+		o.live(liveCut)
+	}
+}
+
+// tidy returns a line as a terminal would leave it, with relative paths.
+func (o *output) tidy(line string) string {
+	if !plainASCII(line) {
+		line = strings.TrimRight(line, "\r")
+		line = strings.Map(func(r rune) rune {
+			if unicode.IsControl(r) && r != '\t' {
+				return -1
+			}
+			return r
+		}, ansi.Strip(strings.ToValidUTF8(line[strings.LastIndexByte(line, '\r')+1:], "\uFFFD")))
+	}
+	for _, root := range o.roots {
+		line = strings.ReplaceAll(line, root, "")
+	}
+	return clip(strings.TrimRight(line, " \t"), maxLine)
+}
+
+func plainASCII(s string) bool {
+	for i := range len(s) {
+		if (s[i] < ' ' || s[i] > '~') && s[i] != '\t' {
+			return false
+		}
+	}
+	return true
+}
+
+// clip cuts s to limit bytes, and marks the cut.
+func clip(s string, limit int) string {
+	const mark = "…"
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:limit-len(mark)], "") + mark
+}
