@@ -57,17 +57,25 @@ func (w *Worktree) AdoptSetup(ctx context.Context, tree string) error {
 			return err
 		}
 		for _, name := range found.untracked {
-			n.Excluded[path.Clean(name)] = true
+			n.Excluded[path.Clean(name)], n.Spared[path.Clean(name)] = true, true
 		}
 		w.notePristine(n, found)
 		everything, err := w.list(ctx, "--others", "--directory")
 		if err != nil {
 			return err
 		}
+		// A folder is spared whole only if all of it is ignored.
+		holders := n.Excluded.parents()
 		for _, name := range everything.untracked {
-			// Python trusts a cached module whose source has the same size and second.
-			if path.Base(name) != "__pycache__" {
-				n.Spared[path.Clean(name)] = true
+			err := w.eachStray(path.Clean(name), holders, func(name string) error {
+				// Python trusts a cached module whose source has the same size and second.
+				if path.Base(name) != "__pycache__" {
+					n.Spared[name] = true
+				}
+				return nil
+			})
+			if err != nil {
+				return err
 			}
 		}
 		return w.save(n)
@@ -92,7 +100,13 @@ func (w *Worktree) Reset(ctx context.Context, commit string) error {
 		}
 		holders := n.Spared.parents()
 		for _, name := range found.untracked {
-			if err := w.sweep(path.Clean(name), n.Spared, holders); err != nil {
+			err := w.eachStray(path.Clean(name), holders, func(name string) error {
+				if n.Spared.covers(name) || w.inTarget(name+"/", "Cargo.toml") {
+					return nil
+				}
+				return removeAll(w.file(name))
+			})
+			if err != nil {
 				return err
 			}
 		}
@@ -106,19 +120,14 @@ func (w *Worktree) Reset(ctx context.Context, commit string) error {
 	})
 }
 
-// sweep removes an untracked path, but for what is spared. The holders are the
-// folders above spared paths.
-func (w *Worktree) sweep(name string, spared, holders pathSet) error {
-	folder := isDir(w.file(name))
-	if spared.covers(name) || folder && w.inTarget(name+"/", "Cargo.toml") {
-		return nil
-	}
-	if !folder || !holders[name] {
-		return removeAll(w.file(name))
+// eachStray visits an untracked path or, if it is a folder among holders, what is in it.
+func (w *Worktree) eachStray(name string, holders pathSet, visit func(name string) error) error {
+	if !holders[name] || !isDir(w.file(name)) {
+		return visit(name)
 	}
 	children, err := os.ReadDir(w.file(name))
 	for _, child := range children {
-		if err := w.sweep(name+"/"+child.Name(), spared, holders); err != nil {
+		if err := w.eachStray(name+"/"+child.Name(), holders, visit); err != nil {
 			return err
 		}
 	}
