@@ -14,6 +14,8 @@ func (c Code) Error() string { return string(c) }
 
 // The ways in which an invocation fails.
 const (
+	// InvalidRequest: the request is wrong, whichever agent it is for.
+	InvalidRequest Code = "INPUT_INVALID"
 	// Unavailable: the agent is not installed, cannot start, or can run no tool.
 	Unavailable Code = "AGENT_UNAVAILABLE"
 	// Unsupported: the request needs a capability that the agent lacks.
@@ -55,6 +57,23 @@ type Error struct {
 // retryable; for any other transient failure set [Error.Retryable].
 func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...), Retryable: code == RateLimited || code == Stalled}
+}
+
+// Explain returns a failure that an agent reported, with the usual next step
+// for its code. A [ProviderError] is taken to be transient.
+func Explain(code Code, message string) *Error {
+	failure := Errorf(code, "%s", message)
+	failure.Retryable = failure.Retryable || code == ProviderError
+	failure.Hint = map[Code]string{
+		AuthMissing:     "Log in to the agent, or check its API key.",
+		RateLimited:     "Wait a little, then try again.",
+		QuotaExhausted:  "Wait for the allowance to reset, add credit, or choose another agent.",
+		ProviderError:   "Check the network and the model's service, then try again.",
+		ContextOverflow: "Start a new conversation, or give the agent a smaller task.",
+		LimitReached:    "Raise the limit to let it go on.",
+		SessionLost:     "Start a new conversation.",
+	}[code]
+	return failure
 }
 
 // WithHint sets the hint and returns e.

@@ -54,7 +54,8 @@ type Session struct {
 	ID string `json:"id"`
 	// Total is what the whole conversation has used, kept for agents that
 	// report only that. Pass it back unchanged: without it such an agent's
-	// usage on resuming is unknown.
+	// usage on resuming is unknown. What it spent in an invocation that failed
+	// before reporting is counted with the next one.
 	Total *Usage `json:"total,omitempty"`
 }
 
@@ -100,6 +101,8 @@ type Sandbox struct {
 type Result struct {
 	// Text is the final answer, without the commentary before it.
 	Text string
+	// Truncated says that Text was cut to [MaxAnswer].
+	Truncated bool
 	// Structured is the answer as JSON that matches [Request.Schema].
 	Structured json.RawMessage
 	Session    Session
@@ -132,4 +135,6 @@ type Capabilities struct {
 	Model    bool `json:"model"`
 	Effort   bool `json:"effort"`
 	MCP      bool `json:"mcp"`
+	// AnswerOptional: the agent can succeed without saying anything.
+	AnswerOptional bool `json:"answerOptional"`
 }

@@ -66,6 +66,19 @@ func (u Usage) Known() Amount {
 // Partial returns u as a lower bound, for an invocation that was cut short.
 func (u Usage) Partial() Usage { return Usage{CostSource: CostUnknown, AtLeast: u.Known()} }
 
+// priced returns u with an unknown cost estimated from price, which may be nil.
+func (u Usage) priced(price *Price) Usage {
+	u.CostSource = cmp.Or(u.CostSource, CostUnknown)
+	switch {
+	case price == nil || u.CostUSD != nil:
+	case u.InputTokens != nil && u.OutputTokens != nil:
+		return u.WithCost(price.Cost(u.Known()), CostEstimated)
+	default:
+		u.AtLeast.CostUSD = max(u.AtLeast.CostUSD, price.Cost(u.Known()))
+	}
+	return u
+}
+
 // Add returns the sum. A figure is unknown if it is unknown on either side.
 func (u Usage) Add(v Usage) Usage {
 	sum := Usage{

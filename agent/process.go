@@ -1,0 +1,152 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/millrun/millrun/internal/proc"
+)
+
+const (
+	noBoundary = "none"
+	stderrTail = 2 << 10
+)
+
+// Process is a program to run in the request's directory and environment.
+type Process struct {
+	Args []string
+	// Env adds to the request's environment, and overrides it.
+	Env []string
+	// Stdin is closed at its end. Nil is empty.
+	Stdin io.Reader
+	// Stdout and Stderr may be nil. If they are the same writer, it gets both
+	// in order, and [Exit.Stderr] stays empty.
+	Stdout, Stderr io.Writer
+	// StateDirs are the program's own directories. They are writable under any
+	// permission, and created if they are missing.
+	StateDirs []string
+}
+
+// Exit is how a process ended.
+type Exit struct {
+	Code int
+	// Signal names the signal that ended the process, if one did.
+	Signal string
+	// Stderr is the end of the process's standard error, masked.
+	Stderr string
+}
+
+// OK reports whether the process exited by itself with status 0.
+func (e Exit) OK() bool { return e.Code == 0 && e.Signal == "" }
+
+func (e Exit) String() string {
+	if e.Signal != "" {
+		return "signal " + e.Signal
+	}
+	return fmt.Sprintf("exit status %d", e.Code)
+}
+
+// Unfinished is the error for a program that ended without giving its result.
+func (e Exit) Unfinished(program string) *Error {
+	failure := Errorf(ExecutionFailed, "%s ended with %v before it finished", program, e)
+	if e.Stderr != "" {
+		failure.Message += ": " + e.Stderr
+	}
+	return failure.WithHint("Run %s by hand in the workspace to check that it works.", program)
+}
+
+// Confined reports whether our write boundary holds the processes of this
+// invocation. If not, and the permission is not [Full], an adapter must use its
+// agent's own restrictions.
+func (h *Host) Confined() bool { return h.req.Permission != Full && canConfine() }
+
+func canConfine() bool { return proc.Confinement() != noBoundary }
+
+func (h *Host) boundaryName(can Capabilities) string {
+	switch {
+	case h.Confined():
+		return proc.Confinement()
+	case h.req.Permission != Full && can.ReadOnly:
+		return "agent"
+	}
+	return noBoundary
+}
+
+// Exec runs a process inside the write boundary, and returns once it and all
+// its descendants are gone. A status other than 0 is no error: an error means
+// that the process could not start, or that ctx ended it.
+func (h *Host) Exec(ctx context.Context, process Process) (Exit, error) {
+	for _, dir := range process.StateDirs {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return Exit{}, Errorf(Unavailable, "the agent has no state directory: %v", err).WithHint("Check that the home directory exists and is writable.")
+		}
+	}
+	stderr := &tail{next: process.Stderr}
+	spec := proc.Spec{
+		Args: process.Args, Dir: h.req.Dir, Env: append(slices.Clip(h.req.Env), process.Env...), Tag: h.req.Tag,
+		Stdin: process.Stdin, Stdout: process.Stdout, Stderr: stderr, Boundary: h.boundary(process.StateDirs),
+	}
+	if process.Stderr != nil && process.Stderr == process.Stdout {
+		spec.Stderr = process.Stderr
+	}
+	ended, err := proc.Run(ctx, spec)
+	text := h.out.mask.String(validText(string(stderr.kept)))
+	text = text[len(prefix(text, max(len(text)-stderrTail, 0))):]
+	exit := Exit{Code: ended.Code, Signal: ended.Signal, Stderr: strings.TrimSpace(text)}
+	if err != nil && ctx.Err() == nil {
+		return exit, Errorf(Unavailable, "cannot run %s: %v", process.Args[0], err)
+	}
+	return exit, err
+}
+
+func (h *Host) boundary(stateDirs []string) *proc.Boundary {
+	if !h.Confined() {
+		return nil
+	}
+	sandbox := h.req.Sandbox
+	if h.req.Permission == ReadOnly {
+		return &proc.Boundary{Writable: slices.Concat(sandbox.Writable, stateDirs), Protected: slices.Concat(sandbox.Protected, h.req.workspace())}
+	}
+	return &proc.Boundary{Writable: slices.Concat(sandbox.Writable, stateDirs, h.req.workspace()), Protected: sandbox.Protected}
+}
+
+// HomeDir returns the directory that variable names in the request's
+// environment or, without it, the folder of that name in the user's home.
+func (r *Request) HomeDir(variable, folder string) (string, error) {
+	if dir := proc.Getenv(r.Env, variable); dir != "" {
+		return filepath.Abs(dir)
+	}
+	homeVariable := "HOME"
+	if runtime.GOOS == "windows" {
+		homeVariable = "USERPROFILE"
+	}
+	home := proc.Getenv(r.Env, homeVariable)
+	if home == "" {
+		return "", Errorf(Unavailable, "the agent has no home directory").WithHint("Set %s or %s.", homeVariable, variable)
+	}
+	return filepath.Join(home, folder), nil
+}
+
+// tail keeps the end of a stream, with the masker's margin, and passes it on.
+type tail struct {
+	kept []byte
+	next io.Writer
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	const keep = stderrTail + maskMargin
+	t.kept = append(t.kept, p[max(len(p)-keep, 0):]...)
+	if len(t.kept) > 2*keep {
+		t.kept = append(t.kept[:0], t.kept[len(t.kept)-keep:]...)
+	}
+	if t.next == nil {
+		return len(p), nil
+	}
+	return t.next.Write(p)
+}

@@ -1,0 +1,131 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+// exitGrace is how long a process may go on after its final result.
+const exitGrace = 3 * time.Second
+
+// ErrUnknownLine is what a [Parser] returns for a line that it does not know.
+var ErrUnknownLine = errors.New("unknown line")
+
+// Parser reads the output of an agent that prints one record a line.
+type Parser interface {
+	// Line handles a line, which is not blank, may hold invalid UTF-8 and is
+	// valid only during the call. An [*Error] ends the invocation at once; any
+	// other error shows the line as a diagnostic.
+	Line(line []byte) error
+	// Done reports whether the agent has given its final result.
+	Done() bool
+	// Result concludes, however the process ended.
+	Result(exit Exit) (Result, error)
+}
+
+// Stream is [Host.Exec] with the standard output read by parser. A process
+// that outstays its final result is ended after a short grace. That, or a bad
+// exit status after a good result, is a warning, and the result stands.
+func (h *Host) Stream(ctx context.Context, process Process, parser Parser) (Result, error) {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	lines := &lineReader{host: h, parser: parser, stop: stop}
+	process.Stdout = lines
+	exit, stopped := h.Exec(running, process)
+	lines.close()
+
+	result, err := parser.Result(exit)
+	switch {
+	case lines.failure != nil:
+		return result, lines.failure
+	case stopped != nil && !parser.Done():
+		return result, stopped
+	case err == nil && stopped != nil:
+		h.Warnf("the agent did not exit after its result, and was stopped")
+	case err == nil && !exit.OK():
+		h.Warnf("the agent reported success, then ended with %v", exit)
+	}
+	return result, err
+}
+
+// lineReader cuts a stream into lines for a parser.
+type lineReader struct {
+	host    *Host
+	parser  Parser
+	stop    func()
+	grace   *time.Timer
+	failure *Error
+	// partial is the start of a line that spans writes; skipping is set while
+	// the rest of one past MaxLine goes by.
+	partial  []byte
+	skipping bool
+}
+
+func (r *lineReader) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		whole := piece[len(piece)-1] == '\n'
+		switch {
+		case r.skipping:
+			r.skipping = !whole
+		case len(r.partial)+len(piece) > MaxLine:
+			r.host.loseLine()
+			r.partial, r.skipping = nil, !whole
+		case whole && len(r.partial) == 0:
+			r.line(piece)
+		default:
+			r.keep(piece)
+			if whole {
+				r.line(r.partial)
+				r.partial = r.partial[:0]
+			}
+		}
+	}
+	return len(p), nil
+}
+
+func (r *lineReader) keep(piece []byte) {
+	// Doubling copies a huge line twice in all; append would copy it five times.
+	if len(r.partial)+len(piece) > cap(r.partial) {
+		r.partial = slices.Grow(r.partial, max(len(piece), min(len(r.partial), MaxLine-len(r.partial))))
+	}
+	r.partial = append(r.partial, piece...)
+}
+
+func (r *lineReader) line(line []byte) {
+	if line = bytes.TrimSpace(line); len(line) == 0 || r.failure != nil {
+		return
+	}
+	if err := r.parser.Line(line); err != nil {
+		if failure, ok := errors.AsType[*Error](err); ok {
+			r.failure = failure
+			r.stop()
+			return
+		}
+		r.host.Emit(Event{Type: Status, Level: Diagnostic, Message: string(line[:min(len(line), 2*(maxMessage+maskMargin))])})
+	}
+	switch done := r.parser.Done(); {
+	case done && r.grace == nil:
+		r.grace = time.AfterFunc(exitGrace, r.stop)
+	case !done && r.grace != nil:
+		r.grace.Stop()
+		r.grace = nil
+	}
+}
+
+// close reads a last line that has no newline.
+func (r *lineReader) close() {
+	r.line(r.partial)
+	if r.grace != nil {
+		r.grace.Stop()
+	}
+}
+
+func (h *Host) loseLine() {
+	h.Emit(Event{Type: Status, Level: Warning, Message: "a line of the agent's output was too long to read, and was left out", Truncated: true})
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.lineLost = true
+}

@@ -1,0 +1,174 @@
+// Package shape finds the JSON value in a model's answer and holds it to a
+// JSON Schema.
+package shape
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// Schema is a compiled JSON Schema. It is safe for concurrent use.
+type Schema struct {
+	source   jsontext.Value
+	root     *jsonschema.Schema
+	resolved *jsonschema.Resolved
+}
+
+// Compile reads a self-contained schema of draft 2020-12 or draft-07.
+func Compile(schema []byte) (*Schema, error) {
+	source, err := jsontext.AppendFormat(nil, schema)
+	if err != nil {
+		return nil, err
+	}
+	s := &Schema{source: source, root: new(jsonschema.Schema)}
+	if s.source.Kind() != '{' {
+		return nil, errors.New("it is not a JSON object")
+	}
+	if err := s.root.UnmarshalJSON(source); err != nil {
+		return nil, err
+	}
+	if s.resolved, err = s.root.Resolve(nil); err != nil {
+		return nil, err
+	}
+	if draft := s.root.Schema; draft != "" && !slices.Contains([]string{
+		"https://json-schema.org/draft/2020-12/schema",
+		"http://json-schema.org/draft-07/schema#",
+		"https://json-schema.org/draft-07/schema#",
+	}, draft) {
+		return nil, fmt.Errorf("unknown $schema %q", draft)
+	}
+	return s, s.check(s.root)
+}
+
+// check refuses what the validator accepts but no answer could survive: a
+// misspelt type, or a reference that leads straight back to itself.
+func (s *Schema) check(node *jsonschema.Schema) error {
+	if node == nil {
+		return nil
+	}
+	for _, name := range append([]string{node.Type}, node.Types...) {
+		if !slices.Contains([]string{"", "object", "array", "string", "number", "integer", "boolean", "null"}, name) {
+			return fmt.Errorf("unknown type %q", name)
+		}
+	}
+	if slices.Contains(s.applicable(s.inPlace(node)), node) {
+		return errors.New("a $ref refers to itself")
+	}
+	children := slices.Concat(node.AllOf, node.AnyOf, node.OneOf, node.PrefixItems, []*jsonschema.Schema{node.Items, node.AdditionalProperties})
+	for _, named := range []map[string]*jsonschema.Schema{node.Properties, node.Defs, node.Definitions} {
+		for _, child := range named {
+			children = append(children, child)
+		}
+	}
+	for _, child := range children {
+		if err := s.check(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inPlace returns the schemas that node applies to the same value.
+func (s *Schema) inPlace(node *jsonschema.Schema) []*jsonschema.Schema {
+	var target *jsonschema.Schema
+	if name, ok := strings.CutPrefix(node.Ref, "#/$defs/"); ok {
+		target = s.root.Defs[name]
+	} else if name, ok := strings.CutPrefix(node.Ref, "#/definitions/"); ok {
+		target = s.root.Definitions[name]
+	} else if node.Ref == "#" {
+		target = s.root
+	}
+	return slices.Concat(node.AllOf, node.AnyOf, node.OneOf, []*jsonschema.Schema{target, node.If, node.Then, node.Else, node.Not})
+}
+
+// applicable returns nodes and all that they apply in place, without nils.
+func (s *Schema) applicable(nodes []*jsonschema.Schema) []*jsonschema.Schema {
+	var all []*jsonschema.Schema
+	for i := 0; i < len(nodes); i++ {
+		if node := nodes[i]; node != nil && !slices.Contains(all, node) {
+			all = append(all, node)
+			nodes = append(nodes, s.inPlace(node)...)
+		}
+	}
+	return all
+}
+
+// accept returns a well-formed value without its optional nulls, if it is valid.
+func (s *Schema) accept(value []byte) (jsontext.Value, error) {
+	var out bytes.Buffer
+	if err := s.dropNulls(jsontext.NewEncoder(&out), jsontext.NewDecoder(bytes.NewBuffer(value)), []*jsonschema.Schema{s.root}); err != nil {
+		return nil, err
+	}
+	var instance any
+	if err := json.Unmarshal(out.Bytes(), &instance); err != nil {
+		return nil, err
+	}
+	return bytes.TrimSpace(out.Bytes()), s.resolved.Validate(instance)
+}
+
+// dropNulls copies one value token by token, which keeps the order of
+// properties and the digits of numbers.
+func (s *Schema) dropNulls(out *jsontext.Encoder, in *jsontext.Decoder, nodes []*jsonschema.Schema) error {
+	kind := in.PeekKind()
+	if err := copyToken(out, in); err != nil || kind != '{' && kind != '[' {
+		return err
+	}
+	nodes = s.applicable(nodes)
+	for in.PeekKind() != '}' && in.PeekKind() != ']' {
+		var err error
+		if kind == '{' {
+			err = s.copyProperty(out, in, nodes)
+		} else {
+			var items []*jsonschema.Schema
+			for _, node := range nodes {
+				items = append(items, node.Items)
+			}
+			err = s.dropNulls(out, in, items)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return copyToken(out, in)
+}
+
+func (s *Schema) copyProperty(out *jsontext.Encoder, in *jsontext.Decoder, parents []*jsonschema.Schema) error {
+	token, err := in.ReadToken()
+	if err != nil {
+		return err
+	}
+	name := token.String()
+	var nodes []*jsonschema.Schema
+	var declared, required bool
+	for _, parent := range parents {
+		node, ok := parent.Properties[name]
+		if !ok {
+			node = parent.AdditionalProperties
+		}
+		nodes = append(nodes, node)
+		declared = declared || ok
+		required = required || slices.Contains(parent.Required, name)
+	}
+	if declared && !required && in.PeekKind() == 'n' {
+		return in.SkipValue()
+	}
+	if err := out.WriteToken(jsontext.String(name)); err != nil {
+		return err
+	}
+	return s.dropNulls(out, in, nodes)
+}
+
+func copyToken(out *jsontext.Encoder, in *jsontext.Decoder) error {
+	token, err := in.ReadToken()
+	if err != nil {
+		return err
+	}
+	return out.WriteToken(token)
+}
