@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/store"
+	"github.com/millrun/millrun/record"
+)
+
+// TimeLeft returns what remains of the run's time, or 0 if it has no limit. Once
+// none remains the error has the code [agent.Timeout].
+func (j *Job) TimeLeft() (time.Duration, error) {
+	j.driver.mu.Lock()
+	defer j.driver.mu.Unlock()
+	return j.driver.timeLeft()
+}
+
+func (d *Driver) timeLeft() (time.Duration, error) {
+	d.tick()
+	limit := d.state.Settings.Limits.TimeoutMS
+	if limit == 0 {
+		return 0, nil
+	}
+	if d.state.ActiveMS >= limit {
+		return 0, agent.Errorf(agent.Timeout, "the run has used its time limit of %s", record.Duration(limit))
+	}
+	return record.Duration(limit - d.state.ActiveMS), nil
+}
+
+// Reserve records an invocation before it is launched, and returns what it may
+// spend. If the budget is gone the error has the code [agent.LimitReached] or
+// [agent.Timeout]. Every Reserve that succeeds must be followed by [Job.Settle].
+func (j *Job) Reserve(ctx context.Context, invocation record.Invocation) (agent.Limits, error) {
+	d := j.driver
+	budget := j.State.Settings.Limits
+	capped := budget.Turns > 0 || budget.Tokens > 0 || budget.CostUSD > 0
+	if capped {
+		d.engine.reserving.Lock()
+		defer d.engine.reserving.Unlock()
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+
+	timeLeft, err := d.timeLeft()
+	if err != nil {
+		return agent.Limits{}, err
+	}
+	limits := agent.Limits{Timeout: timeLeft, Idle: record.Duration(budget.IdleMS)}
+	if capped {
+		if err := d.allot(ctx, &limits); err != nil {
+			return agent.Limits{}, err
+		}
+	}
+
+	invocation.Usage = agent.UnknownUsage()
+	step := d.edit(j.Step)
+	attempt := lastAttempt(step)
+	attempt.Invocations = append(attempt.Invocations, invocation)
+	j.reserved = &limits
+	d.total(step)
+	return limits, d.commit()
+}
+
+// allot gives an invocation all that the run and its kin have not spent or reserved.
+func (d *Driver) allot(ctx context.Context, limits *agent.Limits) error {
+	kin, err := d.engine.Store.HeldByKin(ctx, d.state.ID, cmp.Or(d.state.Parent, d.state.ID))
+	if err != nil {
+		return err
+	}
+	own, budget := d.held(), d.state.Settings.Limits
+	if budget.Turns > 0 {
+		if limits.Turns = budget.Turns - own.Turns - kin.Turns; limits.Turns <= 0 {
+			return agent.Errorf(agent.LimitReached, "the run has used %d of its %d turns", own.Turns+kin.Turns, budget.Turns)
+		}
+	}
+	if budget.Tokens > 0 {
+		if limits.Tokens = budget.Tokens - own.Tokens - kin.Tokens; limits.Tokens <= 0 {
+			return agent.Errorf(agent.LimitReached, "the run has used %d of its %d tokens", own.Tokens+kin.Tokens, budget.Tokens)
+		}
+	}
+	if budget.CostUSD > 0 {
+		if limits.CostUSD = budget.CostUSD - own.CostUSD - kin.CostUSD; limits.CostUSD <= 0 {
+			return agent.Errorf(agent.LimitReached, "the run has spent $%.4g of its $%.4g", own.CostUSD+kin.CostUSD, budget.CostUSD)
+		}
+	}
+	return nil
+}
+
+// held is what the run has spent, as far as is known, and has reserved.
+func (d *Driver) held() store.Spend {
+	known := d.settled.Known()
+	held := store.Spend{Turns: d.state.Turns, Tokens: known.Tokens(), CostUSD: known.CostUSD}
+	for _, job := range d.running {
+		if job.reserved != nil {
+			held.Turns += job.reserved.Turns
+			held.Tokens += job.reserved.Tokens
+			held.CostUSD += job.reserved.CostUSD
+		}
+	}
+	return held
+}
+
+// Settle replaces the reservation with what the invocation used, and moves the
+// role's conversation on. The next commit stores both.
+func (j *Job) Settle(invocation record.Invocation, seat flow.Seat) {
+	d := j.driver
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	step := d.edit(j.Step)
+	invocations := lastAttempt(step).Invocations
+	invocations[len(invocations)-1] = invocation
+	j.reserved = nil
+	d.spent, d.settled = d.spent.Add(invocation.Usage), d.settled.Add(invocation.Usage)
+	d.state.Turns += invocation.Turns
+	d.total(step)
+
+	d.state.SetSeat(j.Step, seat)
+	if seat.Session.Total != nil {
+		d.next.Conversations = append(d.next.Conversations, seat.Session)
+	}
+}
+
+// total recomputes a step's sums and the run's. An invocation under way counts
+// as unknown, which is what it stays if this process dies.
+func (d *Driver) total(step *record.Step) {
+	step.Calls, step.Usage = 0, agent.NoUsage()
+	for _, attempt := range step.Attempts {
+		for _, invocation := range attempt.Invocations {
+			step.Calls++
+			step.Usage = step.Usage.Add(invocation.Usage)
+		}
+	}
+	d.state.Usage = d.settled
+	for _, job := range d.running {
+		if job.reserved != nil {
+			d.state.Usage = d.settled.Partial()
+		}
+	}
+}

@@ -1,0 +1,251 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/store"
+	"github.com/millrun/millrun/record"
+)
+
+// Driver is one process's hold on one run.
+type Driver struct {
+	// OnStored, if set, is called once the first transition is in the store.
+	OnStored func()
+
+	engine *Engine
+	claim  *store.Claim
+	flow   flow.Flow
+
+	// mu guards everything below, which jobs change while the loop waits.
+	mu    sync.Mutex
+	state *flow.State
+	// next collects what the coming commit will store besides the state.
+	next store.Transition
+	// places finds a step by its id.
+	places  map[string]int
+	running map[string]*Job
+	// noticed is how many of the run's notices have been announced.
+	noticed int
+	// clock is when the run's active time was last brought up to date.
+	clock time.Time
+	// spent is what this process's invocations have used.
+	spent agent.Usage
+	// settled is the usage of the invocations that are not under way.
+	settled agent.Usage
+}
+
+func (e *Engine) newDriver(claim *store.Claim, logic flow.Flow, state *flow.State) *Driver {
+	d := &Driver{
+		engine: e, claim: claim, flow: logic, state: state,
+		places: map[string]int{}, running: map[string]*Job{}, spent: agent.NoUsage(), settled: state.Usage,
+	}
+	for i, step := range state.Steps {
+		d.places[step.ID] = i
+	}
+	return d
+}
+
+// State returns the run as it will be driven.
+func (d *Driver) State() *flow.State { return d.state.View() }
+
+// Sequence returns the number of the run's last event so far.
+func (d *Driver) Sequence() int64 { return d.claim.Sequence() }
+
+// Release gives the run up. It must be called exactly once.
+func (d *Driver) Release() { d.claim.Release() }
+
+// finished is a job with its outcome.
+type finished struct {
+	job     *Job
+	outcome *flow.Outcome
+}
+
+// Drive runs steps until the run waits or ends; ending ctx cancels it. An error
+// means that the store failed: the run is left as a crash would leave it.
+func (d *Driver) Drive(ctx context.Context, performer Performer) (*record.Run, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	results := make(chan finished)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+
+	d.state.InvocationUsage = &d.spent
+	if decision := d.flow.Next(d.state); d.state.Status == record.Succeeded && len(decision.Ready) == 0 && decision.Wait == nil {
+		return &d.state.Run, nil
+	}
+	err := d.begin(ctx, cancel)
+	for err == nil {
+		var stopped bool
+		if stopped, err = d.advance(ctx, performer, results); stopped && err == nil {
+			return &d.state.Run, nil
+		}
+		if err == nil {
+			err = d.await(ctx, cancel, results)
+		}
+	}
+	cancel()
+	for len(d.running) > 0 {
+		d.mu.Unlock()
+		done := <-results
+		d.mu.Lock()
+		delete(d.running, done.job.Step)
+	}
+	return nil, err
+}
+
+func (d *Driver) begin(ctx context.Context, cancel context.CancelFunc) error {
+	d.clock = time.Now()
+	stored := d.state.Status != record.Queued
+	d.state.Status, d.state.Waiting, d.state.Error = record.Running, nil, nil
+	d.next.Events = append(d.next.Events, store.Entry{Payload: record.Payload{Event: agent.Event{Type: agent.RunStarted}}})
+	if !stored {
+		return nil
+	}
+	return d.handleSignals(ctx, cancel, "")
+}
+
+// advance commits one transition: the outcomes so far, and either the start of
+// what is ready or the run's stop. Steps are launched only once it is synced.
+func (d *Driver) advance(ctx context.Context, performer Performer, results chan<- finished) (stopped bool, err error) {
+	decision := d.flow.Next(d.state)
+	if ctx.Err() != nil && (len(decision.Ready) > 0 || decision.Wait != nil) {
+		decision = flow.Decision{Error: errCancelled()}
+	}
+	var launch []*Job
+	for _, task := range decision.Ready {
+		if d.running[task.Step] == nil {
+			launch = append(launch, d.startAttempt(task))
+		}
+	}
+	if len(decision.Ready) == 0 {
+		if stopped = len(d.running) == 0; stopped {
+			d.conclude(decision)
+		}
+		d.abandonBackground()
+	}
+	if err := d.commit(); err != nil {
+		for _, job := range launch {
+			delete(d.running, job.Step)
+		}
+		return false, err
+	}
+	for _, job := range launch {
+		jobCtx, cancel := context.WithCancel(ctx)
+		job.cancel, job.State = cancel, d.state.View()
+		go func() {
+			defer cancel()
+			outcome := performer.Perform(jobCtx, job)
+			switch {
+			case outcome.Err == nil:
+			case jobCtx.Err() != nil:
+				outcome.Err = errCancelled()
+			case outcome.Err.Code == agent.Cancelled:
+				outcome.Err = agent.Errorf(agent.ExecutionFailed, "the agent was stopped by something other than millrun")
+			}
+			results <- finished{job, outcome}
+		}()
+	}
+	return stopped, nil
+}
+
+// abandonBackground stops background work once nothing else is under way.
+func (d *Driver) abandonBackground() {
+	jobs := slices.Collect(maps.Values(d.running))
+	if !slices.ContainsFunc(jobs, func(job *Job) bool { return !job.background }) {
+		for _, job := range jobs {
+			job.cancel()
+		}
+	}
+}
+
+// await blocks until a step ends or a signal comes.
+func (d *Driver) await(ctx context.Context, cancel context.CancelFunc, results <-chan finished) error {
+	d.mu.Unlock()
+	var done finished
+	select {
+	case done = <-results:
+	case <-d.claim.Wake():
+	}
+	d.mu.Lock()
+
+	var step string
+	if done.job != nil {
+		step = done.job.Step
+		d.finishAttempt(done)
+	}
+	for _, job := range d.running {
+		if !job.background {
+			step = job.Step
+		}
+	}
+	// Looking at every boundary means that no step starts after a signal was sent.
+	return d.handleSignals(ctx, cancel, step)
+}
+
+// handleSignals applies what other processes have asked for while step ran.
+func (d *Driver) handleSignals(ctx context.Context, cancel context.CancelFunc, step string) error {
+	signals, err := d.engine.Store.Signals(context.WithoutCancel(ctx), d.state.ID)
+	for _, signal := range signals {
+		switch {
+		case signal.Kind == store.Steer:
+			d.steer(signal.Text)
+		case signal.Sent < d.claim.Since.UnixNano():
+			// It was meant for an earlier owner.
+		case signal.Kind == store.Cancel:
+			cancel()
+		default:
+			d.state.Pause(step)
+		}
+	}
+	d.next.Handled = append(d.next.Handled, signals...)
+	return err
+}
+
+func (d *Driver) steer(text string) {
+	d.state.Steer(text)
+	d.announce(record.Payload{Event: agent.Event{Type: agent.Status, Message: "steered: " + text}})
+}
+
+// announce adds an event to the coming commit, so that the log never tells of
+// a transition that did not happen.
+func (d *Driver) announce(payload record.Payload) {
+	d.announceNotices()
+	d.next.Events = append(d.next.Events, store.Entry{Payload: payload})
+}
+
+func (d *Driver) announceNotices() {
+	for _, notice := range d.state.Notices[d.noticed:] {
+		event := agent.Event{Type: agent.Status, Level: agent.Warning, Message: notice}
+		d.next.Events = append(d.next.Events, store.Entry{Payload: record.Payload{Event: event}})
+	}
+	d.noticed = len(d.state.Notices)
+}
+
+func (d *Driver) commit() error {
+	d.announceNotices()
+	d.tick()
+	d.state.UpdatedAt = time.Now()
+	d.next.State, d.next.Held = d.state, d.held()
+	err := d.claim.Commit(&d.next)
+	d.next = store.Transition{}
+	if err == nil && d.OnStored != nil {
+		d.OnStored()
+		d.OnStored = nil
+	}
+	return err
+}
+
+// tick brings the run's active time up to date.
+func (d *Driver) tick() {
+	if !d.clock.IsZero() {
+		elapsed := time.Since(d.clock).Truncate(time.Millisecond)
+		d.state.ActiveMS += elapsed.Milliseconds()
+		d.clock = d.clock.Add(elapsed)
+	}
+}

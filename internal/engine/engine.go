@@ -1,0 +1,152 @@
+// Package engine drives any flow: it claims a run, asks the flow what is ready,
+// has those steps performed, and commits each transition before acting on it.
+// It owns attempts, budgets, waits and recovery, and knows nothing of prompts,
+// checks or git.
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/store"
+	"github.com/millrun/millrun/record"
+)
+
+// Performer does the work of steps.
+type Performer interface {
+	// Perform makes one attempt at a step. It may be called concurrently, and
+	// returns soon after ctx ends, with nothing of the step left running.
+	Perform(ctx context.Context, job *Job) *flow.Outcome
+}
+
+// Engine drives runs in one store. It is safe for concurrent use.
+type Engine struct {
+	Store *store.Store
+	// Reap ends the processes that a dead owner of the run left behind, and
+	// returns once they are gone.
+	Reap func(ctx context.Context, state *flow.State) error
+	// Mask hides secrets in an error's text before it is stored.
+	Mask func(string) string
+
+	// reserving makes reading and taking from a shared budget one act.
+	reserving sync.Mutex
+}
+
+// Start claims the id of a new run. Nothing is stored until it is driven.
+func (e *Engine) Start(ctx context.Context, state *flow.State) (*Driver, error) {
+	logic, err := flow.For(state)
+	if err != nil {
+		return nil, err
+	}
+	claim, err := e.Store.Create(ctx, state.ID)
+	if err != nil {
+		return nil, err
+	}
+	return e.newDriver(claim, logic, state), nil
+}
+
+// Resume claims a stored run and applies a person's request to it. If the
+// request is refused the run stays as it was.
+func (e *Engine) Resume(ctx context.Context, id string, request *flow.Request) (*Driver, error) {
+	d, err := e.takeOver(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.flow.Resume(d.state, request); err != nil {
+		d.Release()
+		return nil, err
+	}
+	return d, nil
+}
+
+// takeOver claims a stored run and settles what its last owner left unfinished.
+func (e *Engine) takeOver(ctx context.Context, id string) (*Driver, error) {
+	claim, state, err := e.Store.Claim(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	logic, err := flow.For(state)
+	if err == nil && state.Status == record.Running {
+		err = e.Reap(ctx, state)
+	}
+	if err != nil {
+		claim.Release()
+		return nil, err
+	}
+	d := e.newDriver(claim, logic, state)
+	d.noticed = len(state.Notices)
+	died := &agent.Error{Code: record.Interrupted, Message: "the process that drove this run died", Retryable: true}
+	for i := range state.Steps {
+		if step := &state.Steps[i]; step.Status == record.StepRunning {
+			logic.Orphaned(state, step.ID)
+			// The clock ran only until the last thing that the dead process stored.
+			d.endAttempt(step.ID, flow.Verdict{Status: record.StepInterrupted, Summary: died.Message}, died, state.UpdatedAt)
+		}
+	}
+	return d, nil
+}
+
+// Signal has a run cancelled, paused or steered, by its owner if it has one and
+// otherwise here. It returns once that is recorded and, for a cancel, once the
+// run has stopped.
+func (e *Engine) Signal(ctx context.Context, id string, signal store.Signal) error {
+	for {
+		d, err := e.takeOver(ctx, id)
+		if err == nil {
+			defer d.Release()
+			return d.signalStopped(ctx, signal)
+		}
+		if !errors.Is(err, record.Busy) {
+			return err
+		}
+		if signal.Sent == 0 {
+			signal.Sent = time.Now().UnixNano()
+			if err := e.Store.Send(id, signal); err != nil {
+				return err
+			}
+			continue
+		}
+		waiting, err := e.Store.Signals(ctx, id)
+		if err != nil || signal.Kind != store.Cancel && !slices.Contains(waiting, signal) {
+			return err
+		}
+	}
+}
+
+// signalStopped applies a signal to a run that no other process drives.
+func (d *Driver) signalStopped(ctx context.Context, signal store.Signal) error {
+	if signal.Sent != 0 {
+		waiting, err := d.engine.Store.Signals(ctx, d.state.ID)
+		if err != nil || !slices.Contains(waiting, signal) {
+			return err // With no error, the last owner has handled it.
+		}
+		d.next.Handled = append(d.next.Handled, signal)
+	}
+
+	var refusal error
+	switch status := d.state.Status; {
+	case status == record.Cancelled && signal.Kind == store.Cancel, status == record.Waiting && signal.Kind == store.Pause:
+	case status == record.Succeeded && signal.Kind == store.Steer:
+		refusal = agent.Errorf(record.InvalidInput, "run %s has already succeeded", d.state.ID).
+			WithHint("to ask for more: millrun resume %s --revise TEXT", d.state.ID)
+	case signal.Kind == store.Steer:
+		d.steer(signal.Text)
+	case status == record.Succeeded, status == record.Failed, status == record.Cancelled:
+		refusal = agent.Errorf(record.InvalidInput, "run %s is not running: its status is %s", d.state.ID, status)
+	case signal.Kind == store.Cancel:
+		d.conclude(flow.Decision{Error: errCancelled()})
+	}
+	if d.state.Status == record.Running {
+		// Its owner has died, so it is at a step boundary already.
+		d.state.Pause("")
+		d.conclude(d.flow.Next(d.state))
+	}
+	return errors.Join(refusal, d.commit())
+}
+
+func errCancelled() *agent.Error { return agent.Errorf(agent.Cancelled, "the run was cancelled") }

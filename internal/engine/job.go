@@ -1,0 +1,54 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/record"
+)
+
+// Job is one attempt at one step, and the performer's line to the engine.
+type Job struct {
+	// State is the run when the attempt began.
+	State *flow.State
+	Step  string
+	// Attempt counts from 1 and never resets.
+	Attempt int
+
+	driver     *Driver
+	background bool
+	cancel     context.CancelFunc
+	// reserved is what the invocation under way may spend, and nil between invocations.
+	reserved *agent.Limits
+}
+
+// Emit logs something that the step's agent did.
+func (j *Job) Emit(event agent.Event) {
+	if j.State.Kind == record.KindRun {
+		j.driver.claim.Append(&record.Payload{Event: event})
+		return
+	}
+	j.driver.claim.Append(&record.Payload{Event: agent.Event{Type: record.EventAgent}, Step: j.Step, Attempt: j.Attempt, Agent: new(event)})
+}
+
+// Output logs a piece of a command's output.
+func (j *Job) Output(command, text string) {
+	j.driver.claim.Append(&record.Payload{Event: agent.Event{Type: record.EventCheckOutput, Name: command, Text: text}, Step: j.Step, Attempt: j.Attempt})
+}
+
+// Seat returns the role's conversation as it stands now.
+func (j *Job) Seat() flow.Seat {
+	j.driver.mu.Lock()
+	defer j.driver.mu.Unlock()
+	return j.driver.state.Progress.Seats[j.Step]
+}
+
+// Save commits the role's conversation, and the invocations settled so far.
+func (j *Job) Save(seat flow.Seat) error {
+	d := j.driver
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.state.SetSeat(j.Step, seat)
+	return d.commit()
+}

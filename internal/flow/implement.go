@@ -1,0 +1,229 @@
+package flow
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/record"
+)
+
+// implement takes a ticket through architect, developer, verify, reviewer and
+// archive.
+type implement struct{}
+
+func (implement) Next(s *State) Decision {
+	p := &s.Progress
+	if p.Prepared && delivered(s) {
+		return Decision{}
+	}
+	if decision, ok := stopped(s); ok {
+		return decision
+	}
+	switch {
+	case !p.Prepared:
+		return ready(Prepare)
+	case p.Unrecovered != "":
+		return awaitRecovery(s)
+	}
+
+	decision := owed(s)
+	if len(decision.Ready) == 0 || p.Baselined || len(s.Checks()) == 0 {
+		return decision
+	}
+	// Verification needs the clean room; everything before it need not wait.
+	if decision.Ready[0].Step == Verify {
+		decision.Ready = nil
+	}
+	decision.Ready = append(decision.Ready, Task{Step: Baseline, Background: true})
+	return decision
+}
+
+// owed finds the first piece of evidence that the candidate lacks.
+func owed(s *State) Decision {
+	switch p := &s.Progress; {
+	case !p.Planned:
+		return ready(Architect)
+	case unapproved(s, PlanGate):
+		return awaitApproval(s, PlanGate, fmt.Sprintf("the plan %q needs your approval", s.Plan.Name))
+	case p.Correction != nil && p.Rounds >= s.Settings.Limits.Attempts:
+		return Decision{Error: agent.Errorf(record.AttemptsExhausted, "no accepted change after %s: %s",
+			count(p.Rounds, "attempt"), p.Correction.Summary)}
+	case !p.Developed:
+		return develop(s)
+	case len(s.Checks()) > 0 && !verified(s):
+		return ready(Verify)
+	case !reviewed(s):
+		return ready(Reviewer)
+	case p.Heard < len(s.Notes):
+		// Guidance that came after the last turn began must still reach an agent.
+		return develop(s)
+	case unapproved(s, Archive):
+		return awaitApproval(s, Archive, fmt.Sprintf("tree %.12s is ready and needs your approval", s.Tree))
+	}
+	return ready(Archive)
+}
+
+func ready(step string) Decision { return Decision{Ready: []Task{{Step: step}}} }
+
+func develop(s *State) Decision {
+	if !s.Progress.SetUp {
+		return ready(Setup)
+	}
+	return ready(Developer)
+}
+
+func verified(s *State) bool {
+	return s.Receipt != nil && s.Receipt.Tree == s.Tree && s.Receipt.Green() &&
+		slices.EqualFunc(s.Receipt.Checks, s.Checks(), func(ran record.CheckResult, wanted string) bool { return ran.Command == wanted })
+}
+
+func reviewed(s *State) bool {
+	return s.Review != nil && s.Review.Tree == s.Tree && len(objections(s, s.Review)) == 0
+}
+
+func delivered(s *State) bool { return s.Commit != "" }
+
+// subject is what an approval at a gate would cover now.
+func subject(s *State, gate string) string {
+	if gate == Archive {
+		return s.Tree
+	}
+	plan, _ := json.Marshal(s.Plan) // Plain strings always encode.
+	return digest(string(plan))
+}
+
+func unapproved(s *State, gate string) bool {
+	if !slices.Contains(s.Settings.Gates.ApproveBefore, gate) {
+		return false
+	}
+	now := subject(s, gate)
+	return !slices.ContainsFunc(s.Approvals, func(a record.Approval) bool { return a.Step == gate && a.Subject == now })
+}
+
+func awaitApproval(s *State, gate, message string) Decision {
+	wait := &record.Wait{For: record.NeedApproval, Step: gate, Message: message, Subject: subject(s, gate)}
+	wait.ID = digest(s.TraceID, gate, wait.Subject)
+	return Decision{Wait: wait}
+}
+
+func (implement) Apply(s *State, step string, outcome *Outcome) Verdict {
+	defer func() { s.Verified = verified(s) }()
+	p := &s.Progress
+	if outcome.Err != nil {
+		if outcome.Candidate != nil {
+			beginEdits(s)
+			setCandidate(s, outcome.Candidate)
+		}
+		return troubled(s, step, outcome.Err)
+	}
+	switch step {
+	case Prepare:
+		return prepared(s, outcome)
+	case Baseline:
+		p.Baselined = true
+	case Setup:
+		p.SetUp = true
+	case Architect:
+		return planned(s, outcome.Plan)
+	case Developer:
+		return developed(s, outcome)
+	case Verify:
+		return checked(s, outcome.Receipt)
+	case Reviewer:
+		return judged(s, outcome.Review)
+	case Archive:
+		p.Delivery, s.Branch, s.Commit = outcome.Delivery, outcome.Delivery.Branch, outcome.Delivery.Commit
+		return succeeded(s.Branch)
+	}
+	return succeeded("")
+}
+
+func (implement) Orphaned(s *State, step string) {
+	switch step {
+	case Developer:
+		beginEdits(s)
+		// With its reply in hand the developer had finished: nothing is partial.
+		if s.Progress.Seats[Developer].Reply == nil {
+			s.Progress.Unrecovered = Developer
+		}
+	case Setup:
+		// What a half-run set-up left behind is nobody's edit.
+		s.Progress.Rollback = s.Progress.Candidate
+	}
+}
+
+// beginEdits remembers what discarding an unfinished attempt would go back to.
+func beginEdits(s *State) {
+	s.Progress.Developed = false
+	if s.Progress.Checkpoint == nil {
+		s.Progress.Checkpoint = s.Progress.Candidate
+	}
+}
+
+func setCandidate(s *State, candidate Candidate) {
+	s.Progress.Candidate, s.Tree = candidate, candidate.ID()
+}
+
+func prepared(s *State, outcome *Outcome) Verdict {
+	p := &s.Progress
+	editedByHand := outcome.Candidate.ID() != s.Tree && p.Rollback == nil && p.Checkpoint == nil
+	if editedByHand {
+		s.Notice("the worktree was edited by hand (tree %.12s): earlier checks, reviews and approvals no longer count", outcome.Candidate.ID())
+		// The person may have mended it: look before paying the developer again.
+		if p.Correction != nil && p.Correction.Fault != Unfinished && p.Heard == len(s.Notes) {
+			p.Developed, p.Correction = true, nil
+		}
+	}
+	if s.Receipt != nil && s.Receipt.Toolchain != outcome.Toolchain {
+		s.Notice("the toolchain has changed: verifying and reviewing again")
+		s.Receipt, s.Review = nil, nil
+	}
+	if outcome.Rebuilt {
+		p.SetUp = false
+		// A reply about edits that were lost with the worktree is worthless.
+		seat := p.Seats[Developer]
+		seat.Reply = nil
+		s.SetSeat(Developer, seat)
+	}
+	p.Prepared, p.Rollback = true, nil
+	setCandidate(s, outcome.Candidate)
+	if p.Developed && s.Tree == s.Base.Tree {
+		return sendBack(s, &Correction{Fault: Unchanged, Summary: "no file was changed"})
+	}
+	return succeeded("")
+}
+
+func planned(s *State, plan *record.Plan) Verdict {
+	turnTaken(s, Architect)
+	p := &s.Progress
+	s.Plan = plan
+	if plan.Confidence == "low" {
+		switch {
+		case !p.Investigated:
+			p.Investigated = true
+			return succeeded("low confidence: investigating once more")
+		case s.Settings.Gates.LowConfidence != "proceed":
+			return ask(s, Architect, plan.Question)
+		}
+		s.Notice("the architect's confidence is low; going ahead on the plan's assumptions")
+	}
+	p.Planned = true
+	if len(s.Checks()) == 0 {
+		s.Notice("there are no checks: the change is reviewed but not verified")
+	}
+	return succeeded(fmt.Sprintf("%s: %s", plan.Name, count(len(plan.Tasks), "task")))
+}
+
+func ask(s *State, step, question string) Verdict {
+	s.Progress.Question = s.wait(record.NeedAnswer, step, question)
+	return Verdict{record.StepBlocked, question}
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,264 @@
+package flow
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/record"
+)
+
+// MaxNote is the most characters in an answer, a steer, a rejection or a revision.
+const MaxNote = 20_000
+
+// Request is what a person asks of a run that has stopped.
+type Request struct {
+	Now time.Time
+
+	Answer  *string
+	Approve []string
+	Reject  string
+	Note    string
+	Revise  string
+	// Recover names interrupted steps, or "all".
+	Recover    []string
+	Discard    bool
+	Invalidate []string
+
+	// Checks and Setup replace the run's when they are not nil.
+	Checks []string
+	Setup  []string
+	// Limits that are not zero replace the run's.
+	Limits record.Limits
+}
+
+// CheckNote refuses a person's text that is empty or too long.
+func CheckNote(what, text string, code agent.Code) error {
+	if strings.TrimSpace(text) == "" {
+		return agent.Errorf(code, "%s is empty", what)
+	}
+	if n := utf8.RuneCountInString(text); n > MaxNote {
+		return agent.Errorf(code, "%s has %d characters; the limit is %d", what, n, MaxNote).
+			WithHint("put long material in a file in the worktree and name it")
+	}
+	return nil
+}
+
+// reopen is the part of resuming that every flow shares. writer is the flow's
+// step that may need recovery.
+func (r *Request) reopen(s *State, writer string) error {
+	p := &s.Progress
+	for _, step := range r.Recover {
+		if step != "all" && step != writer {
+			return agent.Errorf(record.InvalidInput, "%q is not a step that needs recovery", step).WithHint("use --recover %s", writer)
+		}
+		p.Unrecovered = ""
+	}
+	if r.Revise != "" {
+		if s.Status != record.Succeeded && s.Status != record.Failed && s.Status != record.Cancelled {
+			return agent.Errorf(record.InvalidInput, "run %s has not finished, so there is nothing to revise", s.ID).
+				WithHint("to guide it: millrun steer %s TEXT", s.ID)
+		}
+		if err := CheckNote("the revision", r.Revise, record.InvalidInput); err != nil {
+			return err
+		}
+		s.Notes = append(s.Notes, record.Note{Kind: record.NoteRevision, Text: r.Revise})
+	}
+
+	if p.Hold != nil && p.Hold.For == record.NeedQuota && p.Seats[p.Hold.Step].Fallback > 0 {
+		// Time has passed: the role's first choice may have its quota back.
+		s.SetSeat(p.Hold.Step, Seat{})
+	}
+	p.Failure, p.Hold, p.HoldCause = nil, nil, nil
+
+	old := s.Settings.Limits
+	limits := record.Limits{
+		Attempts:       cmp.Or(r.Limits.Attempts, old.Attempts),
+		TimeoutMS:      cmp.Or(r.Limits.TimeoutMS, old.TimeoutMS),
+		IdleMS:         cmp.Or(r.Limits.IdleMS, old.IdleMS),
+		CheckTimeoutMS: cmp.Or(r.Limits.CheckTimeoutMS, old.CheckTimeoutMS),
+		Turns:          cmp.Or(r.Limits.Turns, old.Turns),
+		Tokens:         cmp.Or(r.Limits.Tokens, old.Tokens),
+		CostUSD:        cmp.Or(r.Limits.CostUSD, old.CostUSD),
+	}
+	if limits != old {
+		s.Settings = new(*s.Settings)
+		s.Settings.Limits = limits
+		s.Notice("limits changed on resume: from (%s) to (%s)", old, limits)
+	}
+	return nil
+}
+
+func (implement) Resume(s *State, r *Request) error {
+	p := &s.Progress
+	if s.Status == record.Succeeded && r.Revise == "" && len(r.Invalidate) == 0 && r.Checks == nil {
+		return nil
+	}
+	retrying := s.Status == record.Failed
+	if err := r.reopen(s, Developer); err != nil {
+		return err
+	}
+	p.Prepared, p.Rounds, s.Commit = false, 0, ""
+	r.replaceCommands(s)
+	if (retrying || r.Checks != nil || r.Setup != nil) && p.Correction != nil && p.Correction.Fault == Red && p.Checkpoint == nil {
+		// The person may have mended the machine, and checks cost no money.
+		rejudge(s)
+	}
+	if r.Revise != "" {
+		p.Developed, p.Rejected = false, nil
+	}
+	for _, apply := range []func(*State) error{r.discard, r.approve, r.reject, r.invalidate, r.answer} {
+		if err := apply(s); err != nil {
+			return err
+		}
+	}
+	s.Verified = verified(s)
+	return nil
+}
+
+// rejudge has a rejected candidate looked at again before the developer is.
+func rejudge(s *State) {
+	if p := &s.Progress; p.Correction != nil && (p.Correction.Fault == Red || p.Correction.Fault == Revise) {
+		p.Developed, p.Correction, p.Rejected = true, nil, nil
+	}
+}
+
+func (r *Request) replaceCommands(s *State) {
+	if r.Checks != nil && !slices.Equal(r.Checks, s.Checks()) {
+		s.Notice("checks changed on resume: from %q to %q", s.Checks(), r.Checks)
+		s.Settings = new(*s.Settings)
+		s.Settings.Checks, s.Settings.ChecksFrom = r.Checks, record.Configured
+		s.Receipt, s.Review, s.Progress.Baselined = nil, nil, false
+	}
+	if r.Setup != nil && (s.Settings.SetupFrom != record.Configured || !slices.Equal(r.Setup, s.Settings.Setup)) {
+		s.Notice("set-up changed on resume to %q", r.Setup)
+		s.Settings = new(*s.Settings)
+		s.Settings.Setup, s.Settings.SetupFrom = r.Setup, record.Configured
+		s.Receipt, s.Review, s.Progress.Baselined, s.Progress.SetUp = nil, nil, false, false
+	}
+}
+
+func (r *Request) discard(s *State) error {
+	p := &s.Progress
+	switch {
+	case !r.Discard:
+	case len(r.Recover) == 0:
+		return agent.Errorf(record.InvalidInput, "--discard goes with --recover").WithHint("use --recover %s --discard", Developer)
+	case p.Checkpoint != nil:
+		p.Rollback, p.Checkpoint = p.Checkpoint, nil
+		// The old conversation believes in edits that are about to vanish.
+		s.SetSeat(Developer, Seat{Fallback: p.Seats[Developer].Fallback})
+	}
+	return nil
+}
+
+// openGate returns the wait at a gate, or an error if the run is not there.
+func openGate(s *State, gate string) (*record.Wait, error) {
+	if s.Waiting != nil && s.Waiting.For == record.NeedApproval && s.Waiting.Step == gate {
+		return s.Waiting, nil
+	}
+	return nil, agent.Errorf(record.InvalidInput, "run %s is not waiting for approval of %q", s.ID, gate).
+		WithHint("see what it needs: millrun status %s", s.ID)
+}
+
+func (r *Request) approve(s *State) error {
+	for _, gate := range r.Approve {
+		wait, err := openGate(s, gate)
+		if err == nil {
+			s.Approvals = append(s.Approvals, record.Approval{ID: wait.ID, Step: gate, Subject: wait.Subject, At: r.Now})
+			continue
+		}
+		// Repeating the command after a crash is no mistake, and approves nothing new.
+		if !slices.ContainsFunc(s.Approvals, func(a record.Approval) bool { return a.Step == gate }) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Request) reject(s *State) error {
+	if r.Reject == "" {
+		if r.Note != "" {
+			return agent.Errorf(record.InvalidInput, "--note goes with --reject").WithHint("to guide the run: millrun steer %s TEXT", s.ID)
+		}
+		return nil
+	}
+	if slices.Contains(r.Approve, r.Reject) {
+		return agent.Errorf(record.InvalidInput, "%s cannot be both approved and rejected", r.Reject)
+	}
+	if _, err := openGate(s, r.Reject); err != nil {
+		return err
+	}
+	if err := CheckNote("the note that says what to change (--note)", r.Note, record.InvalidInput); err != nil {
+		return err
+	}
+	s.Notes = append(s.Notes, record.Note{Kind: record.NoteRejection, Text: r.Note})
+	if r.Reject == PlanGate {
+		s.Progress.Planned = false
+		return nil
+	}
+	s.Progress.Developed = false
+	return nil
+}
+
+func (r *Request) invalidate(s *State) error {
+	p := &s.Progress
+	for _, step := range r.Invalidate {
+		switch step {
+		case Architect:
+			s.Plan, p.Planned, p.Investigated, p.Question = nil, false, false, nil
+			s.Approvals = nil
+			delete(p.Seats, Architect)
+			fallthrough
+		case Developer:
+			p.Rollback, p.Checkpoint, p.Unrecovered = Candidate{MainRepository: s.Base.Tree}, nil, ""
+			p.Developed, p.Correction, p.Rejected, p.Escalated = false, nil, nil, false
+			if p.Question != nil && p.Question.Step == Developer {
+				p.Question = nil
+			}
+			delete(p.Seats, Developer)
+			fallthrough
+		case Verify:
+			s.Receipt = nil
+			fallthrough
+		case Reviewer:
+			s.Review = nil
+			delete(p.Seats, Reviewer)
+			rejudge(s)
+			fallthrough
+		case Archive:
+			s.Approvals = slices.DeleteFunc(slices.Clone(s.Approvals), func(a record.Approval) bool { return a.Step == Archive })
+			s.Notice("%s and the steps after it were invalidated on resume", step)
+		default:
+			return agent.Errorf(record.InvalidInput, "%q is not a step that can be invalidated", step).
+				WithHint("choose architect, developer, verify, reviewer or archive")
+		}
+	}
+	return nil
+}
+
+func (r *Request) answer(s *State) error {
+	question := s.Progress.Question
+	switch {
+	case question == nil && r.Answer == nil:
+		return nil
+	case question == nil:
+		if slices.ContainsFunc(s.Notes, func(n record.Note) bool { return n.Kind == record.NoteAnswer && n.Text == *r.Answer }) {
+			return nil // The command is being repeated after a crash.
+		}
+		return agent.Errorf(record.InvalidInput, "run %s has no open question", s.ID).WithHint("to guide it: millrun steer %s TEXT", s.ID)
+	case r.Answer == nil:
+		return agent.Errorf(record.AnswerRequired, "answer_required: the %s asks: %s", question.Step, question.Message).
+			WithHint("millrun resume %s --answer TEXT", s.ID)
+	}
+	if err := CheckNote("answer_required: the answer", *r.Answer, record.AnswerRequired); err != nil {
+		return err
+	}
+	s.Notes = append(s.Notes, record.Note{Kind: record.NoteAnswer, Text: *r.Answer, Question: question.Message})
+	// What was wrong before the answer may be right after it.
+	s.Progress.Question, s.Progress.Rejected = nil, nil
+	return nil
+}

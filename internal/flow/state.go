@@ -1,0 +1,177 @@
+package flow
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/record"
+)
+
+// State is all that is stored about a run: its public record and the flow's
+// own notes. What its pointers lead to is replaced, never changed, so a
+// [State.View] is safe to read while the run moves on.
+type State struct {
+	record.Run
+
+	Version  int      `json:"flowVersion"`
+	Progress Progress `json:"progress"`
+}
+
+// Progress is what a flow remembers beyond the public record.
+type Progress struct {
+	Failure  *agent.Error `json:"failure,omitempty"`
+	Question *record.Wait `json:"question,omitempty"`
+	// Hold is a wait that any resume lifts, and HoldCause its reason.
+	Hold      *record.Wait `json:"hold,omitempty"`
+	HoldCause *agent.Error `json:"holdCause,omitempty"`
+	// Unrecovered is a step that died while it could write.
+	Unrecovered string `json:"unrecovered,omitempty"`
+
+	// Seats holds each role's conversation.
+	Seats map[string]Seat `json:"seats,omitempty"`
+	// Heard is how many of the person's notes a finished agent turn has seen.
+	Heard int `json:"heard,omitempty"`
+	// Answered says that an in-place run has its answer.
+	Answered bool `json:"answered,omitempty"`
+
+	Prepared  bool `json:"prepared,omitempty"`
+	Baselined bool `json:"baselined,omitempty"`
+	SetUp     bool `json:"setUp,omitempty"`
+	// Planned and Developed say that the role owes no further turn.
+	Planned      bool `json:"planned,omitempty"`
+	Investigated bool `json:"investigated,omitempty"`
+	Developed    bool `json:"developed,omitempty"`
+
+	// Candidate is the latest snapshot of the worktrees.
+	Candidate Candidate `json:"candidate,omitempty"`
+	// Checkpoint is the candidate before an unfinished attempt to develop.
+	Checkpoint Candidate `json:"checkpoint,omitempty"`
+	// Rollback is what the next Prepare must put back.
+	Rollback Candidate `json:"rollback,omitempty"`
+
+	// Correction is what the developer must mend next.
+	Correction *Correction `json:"correction,omitempty"`
+	// Rounds counts the developer's attempts since the last start or resume.
+	Rounds int `json:"rounds,omitempty"`
+	// Rejected lists every correction so far, without its details.
+	Rejected  []Correction `json:"rejected,omitempty"`
+	Escalated bool         `json:"escalated,omitempty"`
+
+	Delivery *Delivery `json:"delivery,omitempty"`
+}
+
+// Seat is a role's place in a conversation with an agent.
+type Seat struct {
+	// Fallback is how many of the role's agents have run out of quota.
+	Fallback int           `json:"fallback,omitempty"`
+	Session  agent.Session `json:"session,omitzero"`
+	// Briefed says that the conversation has answered once, so that a further
+	// turn needs only what is new.
+	Briefed bool `json:"briefed,omitempty"`
+	// Heard is how many of the person's notes the conversation has answered.
+	Heard int `json:"heard,omitempty"`
+	// Reply was paid for, but its step has not been recorded yet.
+	Reply *Reply `json:"reply,omitempty"`
+}
+
+// Reply is an agent's valid answer, kept so that a crash does not buy it twice.
+type Reply struct {
+	JSON json.RawMessage `json:"json"`
+	// Tree is the candidate that the agent was shown.
+	Tree string `json:"tree"`
+}
+
+// MainRepository is the id of a run's repository when it has only one.
+const MainRepository = "main"
+
+// Candidate maps each repository to a git tree.
+type Candidate map[string]string
+
+// ID is the name by which evidence refers to the candidate: with one
+// repository, the tree itself.
+func (c Candidate) ID() string {
+	if len(c) <= 1 {
+		return strings.Join(slices.Collect(maps.Values(c)), "")
+	}
+	var parts []string
+	for _, repo := range slices.Sorted(maps.Keys(c)) {
+		parts = append(parts, repo, c[repo])
+	}
+	return digest(parts...)
+}
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:8])
+}
+
+// View returns a copy of s, without its steps, that later transitions leave alone.
+func (s *State) View() *State {
+	view := *s
+	view.Steps = nil
+	view.Progress.Seats = maps.Clone(s.Progress.Seats)
+	return &view
+}
+
+// Key names the run's refs, folders and processes. An id alone would not do:
+// two homes may use the same one on one repository.
+func (s *State) Key() string { return s.ID + "-" + s.TraceID[:8] }
+
+// SetSeat replaces a role's seat.
+func (s *State) SetSeat(role string, seat Seat) {
+	if s.Progress.Seats == nil {
+		s.Progress.Seats = map[string]Seat{}
+	}
+	s.Progress.Seats[role] = seat
+}
+
+// Cast returns who performs a role's next turn.
+func (s *State) Cast(role string) record.Role {
+	cast := s.Settings.Roles[role]
+	if n := s.Progress.Seats[role].Fallback; n > 0 {
+		// Model names and efforts belong to the first agent.
+		return record.Role{Agent: cast.Fallback[n-1]}
+	}
+	lastAttempt := s.Progress.Rounds > 0 && s.Progress.Rounds == s.Settings.Limits.Attempts-1
+	if role == Developer && cast.StrongerModel != "" && (s.Progress.Escalated || lastAttempt) {
+		cast.Model = cast.StrongerModel
+	}
+	return cast
+}
+
+// Checks returns the commands that verify a candidate.
+func (s *State) Checks() []string {
+	if s.Settings.ChecksFrom == record.Proposed && s.Plan != nil {
+		return s.Plan.Checks
+	}
+	return s.Settings.Checks
+}
+
+// Notice adds to the run's notices, unless it says so already.
+func (s *State) Notice(format string, args ...any) {
+	if notice := fmt.Sprintf(format, args...); !slices.Contains(s.Notices, notice) {
+		s.Notices = append(s.Notices, notice)
+	}
+}
+
+// Steer adds a person's guidance for the next agent turn.
+func (s *State) Steer(text string) {
+	s.Notes = append(s.Notes, record.Note{Kind: record.NoteSteer, Text: text})
+}
+
+// Pause makes the run wait once the steps under way have ended.
+func (s *State) Pause(step string) {
+	if s.Progress.Hold == nil {
+		s.Progress.Hold = s.wait(record.NeedOperator, step, "paused on request")
+	}
+}
+
+func (s *State) wait(need record.Need, step, message string) *record.Wait {
+	return &record.Wait{For: need, Step: step, Message: message, ID: digest(s.TraceID, string(need), step, message)}
+}

@@ -1,0 +1,65 @@
+package flow
+
+import (
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/record"
+)
+
+// stopped returns what keeps any flow from going on, if something does.
+func stopped(s *State) (Decision, bool) {
+	switch p := &s.Progress; {
+	case p.Failure != nil:
+		return Decision{Error: p.Failure}, true
+	case p.Question != nil:
+		return Decision{Wait: p.Question}, true
+	case p.Hold != nil:
+		return Decision{Wait: p.Hold, Error: p.HoldCause}, true
+	}
+	return Decision{}, false
+}
+
+func awaitRecovery(s *State) Decision {
+	step := s.Progress.Unrecovered
+	return Decision{Wait: s.wait(record.NeedRecovery, step, step+" was interrupted and may have left partial edits")}
+}
+
+// troubled decides what a step's failure means for the run. None of these
+// spends one of the developer's attempts.
+func troubled(s *State, step string, err *agent.Error) Verdict {
+	hold := func(need record.Need, status record.StepStatus) Verdict {
+		s.Progress.Hold, s.Progress.HoldCause = s.wait(need, step, err.Message), err
+		s.Progress.Hold.Until = err.ResetAt
+		return Verdict{status, err.Message}
+	}
+	switch err.Code {
+	case agent.Cancelled, record.Interrupted:
+		return Verdict{record.StepInterrupted, err.Message}
+	case agent.QuotaExhausted:
+		seat, fallback := s.Progress.Seats[step], s.Settings.Roles[step].Fallback
+		if seat.Fallback == len(fallback) {
+			return hold(record.NeedQuota, record.StepPaused)
+		}
+		s.Notice("%s is out of quota: %s takes over as %s", s.Cast(step).Agent, fallback[seat.Fallback], step)
+		s.SetSeat(step, Seat{Fallback: seat.Fallback + 1})
+		return Verdict{record.StepFailed, err.Message}
+	case agent.LimitReached:
+		return hold(record.NeedBudget, record.StepPaused)
+	case agent.Timeout:
+		// An in-place run has a timeout; a workflow has a budget of time.
+		if s.Kind != record.KindRun {
+			return hold(record.NeedBudget, record.StepPaused)
+		}
+	case record.SetupFailed:
+		return hold(record.NeedEnvironment, record.StepBlocked)
+	}
+	s.Progress.Failure = err
+	return Verdict{record.StepFailed, err.Message}
+}
+
+// turnTaken records that a role's reply has been used.
+func turnTaken(s *State, role string) {
+	seat := s.Progress.Seats[role]
+	seat.Reply = nil
+	s.SetSeat(role, seat)
+	s.Progress.Heard = max(s.Progress.Heard, seat.Heard)
+}

@@ -1,0 +1,131 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/record"
+)
+
+// followEvery is how often the log of another process's run is looked at.
+const followEvery = 30 * time.Millisecond
+
+// Cursor is a place in a run's log.
+type Cursor struct {
+	Run string
+	// After is the last sequence number already seen.
+	After int64
+	// Follow waits for more for as long as a process drives the run.
+	Follow bool
+}
+
+// Lines yields a run's events as blocks of whole JSON lines, which the caller
+// must not change. It reads by cursor, so a slow caller holds nothing up.
+func (s *Store) Lines(ctx context.Context, cursor Cursor) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		if err := s.follow(ctx, cursor, func(lines []byte) bool { return yield(lines, nil) }); err != nil {
+			yield(nil, s.explain(err))
+		}
+	}
+}
+
+func (s *Store) follow(ctx context.Context, cursor Cursor, yield func([]byte) bool) error {
+	if _, err := s.status(ctx, cursor.Run); err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		// A run that this process drives hands over its newest batch directly.
+		events, changed := s.latest(cursor.Run)
+		if changed == nil || events.first == 0 || events.first > cursor.After+1 {
+			var err error
+			if events, err = s.readBatch(ctx, cursor); err != nil {
+				return err
+			}
+		}
+		if events.last > cursor.After {
+			if !yield(events.from(cursor.After + 1)) {
+				return nil
+			}
+			cursor.After = events.last
+			continue
+		}
+		if !cursor.Follow {
+			return nil
+		}
+
+		var tick <-chan time.Time
+		if changed == nil {
+			// Once the owner has gone, one more pass reads its last events.
+			if cursor.Follow = s.driven(cursor.Run); !cursor.Follow {
+				continue
+			}
+			tick = time.After(followEvery)
+		}
+		select {
+		case <-changed:
+		case <-tick:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// latest returns the newest batch of a run that this process drives, and a
+// channel that is closed when there is a newer one. Otherwise the channel is nil.
+func (s *Store) latest(id string) (batch, <-chan struct{}) {
+	s.mu.Lock()
+	claim := s.claims[id]
+	s.mu.Unlock()
+	if claim == nil {
+		return batch{}, nil
+	}
+	claim.mu.Lock()
+	defer claim.mu.Unlock()
+	return claim.latest, claim.changed
+}
+
+// readBatch returns the batch that holds the event after the cursor, if any.
+func (s *Store) readBatch(ctx context.Context, cursor Cursor) (batch, error) {
+	var events batch
+	err := s.db.QueryRowContext(ctx, `SELECT first_seq, last_seq, body FROM events WHERE run_id = $1 AND last_seq > $2 ORDER BY last_seq LIMIT 1`,
+		cursor.Run, cursor.After).Scan(&events.first, &events.last, &events.lines)
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return batch{}, nil
+	case err != nil:
+		return batch{}, err
+	case events.first > cursor.After+1 || !events.whole():
+		return batch{}, LogDamaged(cursor.Run, cursor.After)
+	}
+	return events, nil
+}
+
+// LogDamaged is the error for a log that cannot be read past an event.
+func LogDamaged(id string, after int64) error {
+	return agent.Errorf(record.EventLogCorrupt, "the event log of run %s is damaged after event %d", id, after).
+		WithHint("the run itself is not affected; see what can be done: millrun store repair")
+}
+
+func (b batch) whole() bool {
+	return int64(bytes.Count(b.lines, []byte{'\n'})) == b.last-b.first+1 && bytes.HasSuffix(b.lines, []byte("}\n"))
+}
+
+func (b batch) from(sequence int64) []byte {
+	lines := b.lines
+	for range sequence - b.first {
+		_, lines, _ = bytes.Cut(lines, []byte{'\n'})
+	}
+	return lines
+}
+
+// Sequence returns the number of the last event so far.
+func (c *Claim) Sequence() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.sequence
+}

@@ -1,0 +1,178 @@
+package store
+
+import (
+	"database/sql"
+	"encoding/json"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/record"
+)
+
+const (
+	// flushAfter is the longest that an event waits in memory.
+	flushAfter = 40 * time.Millisecond
+	// batchBytes is the size at which a batch is stored at once.
+	batchBytes = 512 << 10
+)
+
+// Entry is an event that has no place in the log yet.
+type Entry struct {
+	record.Payload
+
+	Terminal *record.Terminal
+}
+
+// batch is consecutive events as JSON lines. It is never changed once made.
+type batch struct {
+	first, last int64
+	lines       []byte
+}
+
+// Append adds an event to the run's log. It blocks only while a full batch is
+// being stored. A failure to store surfaces at the next commit.
+func (c *Claim) Append(payload *record.Payload) {
+	c.mu.Lock()
+	if c.broken != nil {
+		c.mu.Unlock()
+		return
+	}
+	first := len(c.pending) == 0
+	c.encode(payload, nil)
+	full := len(c.pending) >= batchBytes
+	c.mu.Unlock()
+
+	s := c.store
+	if first {
+		s.mu.Lock()
+		s.unsaved = append(s.unsaved, c)
+		if s.flusher == nil {
+			s.flusher = time.AfterFunc(flushAfter, s.flush)
+		}
+		s.mu.Unlock()
+	}
+	if full {
+		s.flush()
+	}
+}
+
+// flush stores the pending events of every run in one transaction.
+func (s *Store) flush() {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.mu.Lock()
+	waiting := s.unsaved
+	if s.flusher != nil {
+		s.flusher.Stop()
+	}
+	s.unsaved, s.flusher = nil, nil
+	s.mu.Unlock()
+
+	batches := map[*Claim]batch{}
+	for _, claim := range waiting {
+		if events, err := claim.take(nil); err == nil && len(events.lines) > 0 {
+			batches[claim] = events
+		}
+	}
+	if len(batches) == 0 {
+		return
+	}
+	// One run that has lost its claim must not fail the others.
+	failures := map[*Claim]error{}
+	err := s.transact(func(tx *sql.Tx) error {
+		for claim, events := range batches {
+			err := claim.writeBatch(tx, events)
+			if lost := agent.AsError(err, record.StoreFailed); lost != nil && lost.Code != record.Busy {
+				return err
+			}
+			failures[claim] = err
+		}
+		return nil
+	})
+	for claim, events := range batches {
+		if err != nil {
+			failures[claim] = err
+		}
+		claim.stored(events, failures[claim])
+	}
+}
+
+// take adds entries to the pending events and removes them all as one batch.
+func (c *Claim) take(entries []Entry) (batch, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.broken != nil {
+		return batch{}, c.broken
+	}
+	for i := range entries {
+		c.encode(&entries[i].Payload, entries[i].Terminal)
+	}
+	taken := batch{first: c.flushed + 1, last: c.sequence, lines: c.pending}
+	c.pending, c.flushed = nil, c.sequence
+	return taken, c.broken
+}
+
+func (c *Claim) writeBatch(tx *sql.Tx, events batch) error {
+	if len(events.lines) == 0 {
+		return nil
+	}
+	return c.owned(tx.Exec(`INSERT INTO events (run_id, last_seq, first_seq, body) SELECT id, $1, $2, $3 FROM runs WHERE id = $4 AND epoch = $5`,
+		events.last, events.first, events.lines, c.id, c.epoch))
+}
+
+// stored tells followers of a new batch, or the owner that its log has failed.
+func (c *Claim) stored(events batch, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err != nil {
+		c.broken = err
+		c.nudge()
+	} else if len(events.lines) > 0 {
+		close(c.changed)
+		c.latest, c.changed = events, make(chan struct{})
+	}
+}
+
+// encode appends one [record.Event] to the pending lines. The envelope and
+// streamed text, which are nearly all of a log, skip reflection.
+func (c *Claim) encode(payload *record.Payload, terminal *record.Terminal) {
+	line := c.pending
+	if line == nil {
+		// The last batch is a good guess at this one, and spares the regrowing.
+		line = make([]byte, 0, min(len(c.latest.lines), batchBytes)+1024)
+	}
+	c.sequence++
+	line = append(line, `{"schemaVersion":"`+record.EventSchema+`","id":`...)
+	line = strconv.AppendInt(line, c.sequence, 10)
+	line = append(line, `,"sequence":`...)
+	line = strconv.AppendInt(line, c.sequence, 10)
+	line = append(line, `,"timestamp":`...)
+	line = strconv.AppendInt(line, time.Now().UnixMilli(), 10)
+	line = append(line, `,"scope":{"kind":"run","id":"`...)
+	line = append(line, c.id...) // An id has no character that needs escaping.
+	line = append(line, `"},"event":`...)
+
+	if payload.Type == agent.TextDelta && !payload.Truncated {
+		line = append(line, `{"type":"text_delta","text":`...)
+		line, _ = jsontext.AppendQuote(line, payload.Text) // Invalid UTF-8 is replaced.
+		line = append(line, '}')
+	} else {
+		line = appendJSON(line, *payload)
+	}
+	if terminal != nil {
+		line = appendJSON(append(line, `,"terminal":`...), terminal)
+	}
+	c.pending = append(line, "}\n"...)
+}
+
+func appendJSON[T record.Payload | *record.Terminal](line []byte, value T) []byte {
+	encoded, err := json.Marshal(&value)
+	if err != nil {
+		// Only a tool's input can be malformed, and one event must not end a run.
+		encoded, _ = json.Marshal(agent.Event{Type: agent.Status, Level: agent.Diagnostic, Message: "an event could not be encoded: " + err.Error()})
+	}
+	return append(line, encoded...)
+}

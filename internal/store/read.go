@@ -1,0 +1,228 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/record"
+)
+
+// Get returns a run as it was last committed. A run whose process has died
+// reads as waiting for recovery, since that is what it is doing.
+func (s *Store) Get(ctx context.Context, id string) (*flow.State, error) {
+	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	state, err := load(ctx, tx, id)
+	_ = tx.Rollback() // It only read.
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	if s.markIfOrphaned(ctx, &state.Summary) {
+		for i, step := range state.Steps {
+			if step.Status == record.StepRunning {
+				state.Steps[i].Status, step.Attempts[len(step.Attempts)-1].Status = record.StepInterrupted, record.StepInterrupted
+				state.Waiting.Step = step.ID
+			}
+		}
+	}
+	return state, nil
+}
+
+func load(ctx context.Context, tx *sql.Tx, id string) (*flow.State, error) {
+	var body, settings []byte
+	err := tx.QueryRowContext(ctx, `SELECT state, (SELECT body FROM settings WHERE run_id = id) FROM runs WHERE id = $1`, id).Scan(&body, &settings)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, notFound(id)
+	} else if err != nil {
+		return nil, err
+	}
+	state := &flow.State{}
+	if err := errors.Join(json.Unmarshal(body, state), json.Unmarshal(settings, &state.Settings)); err != nil {
+		if state.Version > flow.Version {
+			_, err = flow.For(state)
+			return nil, err
+		}
+		return nil, corrupt(id, err)
+	}
+	if state.ID != id || state.Settings == nil || len(state.TraceID) != 32 {
+		return nil, corrupt(id, errors.New("essential fields are missing"))
+	}
+
+	state.Steps = []record.Step{}
+	rows, err := tx.QueryContext(ctx, `SELECT place, body FROM steps WHERE run_id = $1 ORDER BY place`, id) //nolint:rowserrcheck // each checks
+	return state, each(rows, err, func(rows *sql.Rows) error {
+		var place int
+		var step record.Step
+		if err := rows.Scan(&place, &body); err != nil {
+			return err
+		}
+		if err := json.Unmarshal(body, &step); err != nil {
+			return corrupt(id, err)
+		}
+		if place != len(state.Steps) || step.ID == "" || step.Status == record.StepRunning && len(step.Attempts) == 0 {
+			return corrupt(id, fmt.Errorf("step %d is missing or incomplete", len(state.Steps)+1))
+		}
+		state.Steps = append(state.Steps, step)
+		return nil
+	})
+}
+
+func (s *Store) status(ctx context.Context, id string) (record.Status, error) {
+	var status record.Status
+	err := s.db.QueryRowContext(ctx, `SELECT status FROM runs WHERE id = $1`, id).Scan(&status)
+	if errors.Is(err, sql.ErrNoRows) {
+		return "", notFound(id)
+	}
+	return status, s.explain(err)
+}
+
+// driven reports whether a live process holds the run.
+func (s *Store) driven(id string) bool {
+	lock := s.lockFile(id)
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
+}
+
+func (s *Store) markIfOrphaned(ctx context.Context, run *record.Summary) bool {
+	if run.Status != record.Running {
+		return false
+	}
+	lock := s.lockFile(run.ID)
+	defer lock.Close()
+	if free, _ := lock.TryRLock(); !free {
+		return false
+	}
+	// The owner may have finished, rather than died, since the record was read.
+	if status, _ := s.status(ctx, run.ID); status != record.Running {
+		return false
+	}
+	run.Status = record.Waiting
+	run.Waiting = &record.Wait{For: record.NeedRecovery, Message: "the process that drove this run has died"}
+	run.Error = &agent.Error{Code: record.Interrupted, Message: run.Waiting.Message, Retryable: true}
+	return true
+}
+
+// Filter selects runs. Zero fields select everything.
+type Filter struct {
+	Status record.Status
+	Kind   record.Kind
+	// Before is the id of the last run of the previous page.
+	Before string
+	Limit  int
+}
+
+// List returns up to filter.Limit runs, newest first. A damaged record is
+// listed with an error of its own and hides no other.
+func (s *Store) List(ctx context.Context, filter Filter) ([]record.Summary, error) {
+	last := listed{created: math.MaxInt64, id: filter.Before}
+	if filter.Before != "" {
+		err := s.db.QueryRowContext(ctx, `SELECT created FROM runs WHERE id = $1`, filter.Before).Scan(&last.created)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil, notFound(filter.Before)
+		} else if err != nil {
+			return nil, s.explain(err)
+		}
+	}
+	runs := []record.Summary{}
+	for {
+		page, err := s.page(ctx, filter, last)
+		if err != nil {
+			return nil, s.explain(err)
+		}
+		for _, last = range page {
+			run := last.decode()
+			s.markIfOrphaned(ctx, &run)
+			if filter.Status != "" && run.Status != filter.Status {
+				continue
+			}
+			if runs = append(runs, run); len(runs) == filter.Limit {
+				return runs, nil
+			}
+		}
+		if len(page) < filter.Limit {
+			return runs, nil
+		}
+	}
+}
+
+// listed is a row of a list, before its summary is decoded.
+type listed struct {
+	id      string
+	created int64
+	kind    record.Kind
+	status  record.Status
+	summary []byte
+}
+
+func (s *Store) page(ctx context.Context, filter Filter, after listed) ([]listed, error) {
+	// Each variant names only what it filters by, so that an index serves it.
+	// Runs that are stored as running may turn out to be waiting for recovery.
+	const columns = `SELECT id, created, kind, status, summary FROM runs WHERE (created, id) < ($1, $2) AND `
+	query := columns + `$3 = '' AND $4 = ''`
+	switch {
+	case filter.Status != "":
+		query = columns + `($3 = '' OR kind = $3) AND status = $4`
+		if filter.Status == record.Waiting {
+			query += ` UNION ALL ` + columns + `($3 = '' OR kind = $3) AND status = 'running'`
+		}
+	case filter.Kind != "":
+		query = columns + `kind = $3 AND $4 = ''`
+	}
+	var page []listed
+	rows, err := s.db.QueryContext(ctx, query+` ORDER BY created DESC, id DESC LIMIT $5`, //nolint:rowserrcheck // each checks
+		after.created, after.id, filter.Kind, filter.Status, filter.Limit)
+	err = each(rows, err, func(rows *sql.Rows) error {
+		var row listed
+		err := rows.Scan(&row.id, &row.created, &row.kind, &row.status, &row.summary)
+		page = append(page, row)
+		return err
+	})
+	return page, err
+}
+
+func (row listed) decode() record.Summary {
+	var run record.Summary
+	err := json.Unmarshal(row.summary, &run)
+	if err == nil && run.ID != row.id {
+		err = errors.New("essential fields are missing")
+	}
+	if err != nil {
+		return record.Summary{
+			SchemaVersion: record.RunSchema, ID: row.id, Kind: row.kind, Status: row.status,
+			CreatedAt: time.UnixMicro(row.created), Usage: agent.UnknownUsage(), Error: corrupt(row.id, err),
+		}
+	}
+	return run
+}
+
+// HeldByKin sums what a run's parent, siblings or children have spent or
+// reserved. They share one budget.
+func (s *Store) HeldByKin(ctx context.Context, id, head string) (Spend, error) {
+	var held Spend
+	err := s.db.QueryRowContext(ctx, `SELECT coalesce(sum(turns), 0), coalesce(sum(tokens), 0), coalesce(sum(cost), 0)
+		FROM runs WHERE (id = $1 OR parent = $1) AND id <> $2`, head, id).Scan(&held.Turns, &held.Tokens, &held.CostUSD)
+	return held, s.explain(err)
+}
+
+// Conversation returns what is known of a conversation from earlier runs.
+func (s *Store) Conversation(ctx context.Context, id string) (agent.Session, error) {
+	session := agent.Session{ID: id}
+	var total []byte
+	err := s.db.QueryRowContext(ctx, `SELECT total FROM conversations WHERE id = $1`, id).Scan(&total)
+	if errors.Is(err, sql.ErrNoRows) {
+		return session, nil
+	} else if err != nil {
+		return session, s.explain(err)
+	}
+	return session, s.explain(json.Unmarshal(total, &session.Total))
+}

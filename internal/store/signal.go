@@ -1,0 +1,78 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// pollEvery is how often a process looks for signals to the runs that it drives.
+const pollEvery = 100 * time.Millisecond
+
+// SignalKind is what a signal asks of a run's owner.
+type SignalKind string
+
+// The requests that reach a run from any process.
+const (
+	Cancel SignalKind = "cancel"
+	Pause  SignalKind = "pause"
+	Steer  SignalKind = "steer"
+)
+
+// Signal is a request that waits in the store until a transition handles it.
+type Signal struct {
+	Kind SignalKind
+	Text string
+	// Sent orders a run's signals and identifies each.
+	Sent int64
+}
+
+// Send leaves a signal for whoever drives the run.
+func (s *Store) Send(id string, signal Signal) error {
+	err := s.transact(func(tx *sql.Tx) error {
+		_, err := tx.Exec(`INSERT INTO signals (run_id, sent, kind, body) VALUES ($1, $2, $3, $4)`, id, signal.Sent, signal.Kind, signal.Text)
+		return err
+	})
+	s.wake(id)
+	return err
+}
+
+// Signals returns the signals that a run has not handled, oldest first.
+func (s *Store) Signals(ctx context.Context, id string) ([]Signal, error) {
+	var signals []Signal
+	rows, err := s.db.QueryContext(ctx, `SELECT sent, kind, body FROM signals WHERE run_id = $1 ORDER BY sent`, id) //nolint:rowserrcheck // each checks
+	err = each(rows, err, func(rows *sql.Rows) error {
+		var signal Signal
+		err := rows.Scan(&signal.Sent, &signal.Kind, &signal.Text)
+		signals = append(signals, signal)
+		return err
+	})
+	return signals, s.explain(err)
+}
+
+func (s *Store) wake(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if claim := s.claims[id]; claim != nil {
+		claim.nudge()
+	}
+}
+
+// pollSignals asks once for all the runs that this process drives.
+func (s *Store) pollSignals() {
+	rows, err := s.db.Query(`SELECT DISTINCT run_id FROM signals`) //nolint:rowserrcheck // each checks
+	// A store that fails here fails the next commit too, which reports it.
+	_ = each(rows, err, func(rows *sql.Rows) error {
+		var id string
+		err := rows.Scan(&id)
+		s.wake(id)
+		return err
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.claims) == 0 {
+		s.poller = nil
+		return
+	}
+	s.poller.Reset(pollEvery)
+}

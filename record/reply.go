@@ -1,0 +1,70 @@
+package record
+
+// Plan is the architect's reply.
+type Plan struct {
+	// Confidence is high, medium or low.
+	Confidence  string   `json:"confidence"`
+	Question    string   `json:"question,omitempty"`
+	Assumptions []string `json:"assumptions,omitempty"`
+	// Name becomes the branch millrun/<name>.
+	Name     string   `json:"name"`
+	Proposal string   `json:"proposal"`
+	Design   string   `json:"design"`
+	Tasks    []string `json:"tasks"`
+	Criteria []string `json:"criteria"`
+	// Checks count only when none is configured or detected.
+	Checks      []string     `json:"checks,omitempty"`
+	TestChanges []TestChange `json:"testChanges,omitempty"`
+}
+
+// TestChange declares that an existing test is meant to change.
+type TestChange struct {
+	Path string `json:"path"`
+	Why  string `json:"why"`
+}
+
+// Report is the developer's reply. It is a claim, never evidence.
+type Report struct {
+	// Status is done or blocked.
+	Status   string `json:"status"`
+	Summary  string `json:"summary,omitempty"`
+	Question string `json:"question,omitempty"`
+	// Done numbers the plan's finished tasks, from 1.
+	Done []int `json:"done,omitempty"`
+}
+
+// Review is the reviewer's reply about one exact tree.
+type Review struct {
+	// Tree is set by millrun, not by the reviewer.
+	Tree string `json:"tree"`
+	// Verdict is approve or revise.
+	Verdict  string      `json:"verdict"`
+	Score    float64     `json:"score"`
+	Aspects  Aspects     `json:"aspects"`
+	Criteria []Criterion `json:"criteria"`
+	Issues   []Issue     `json:"issues,omitempty"`
+}
+
+// Aspects are scores from 0 to 100.
+type Aspects struct {
+	Types        float64 `json:"types"`
+	Patterns     float64 `json:"patterns"`
+	Tests        float64 `json:"tests"`
+	Security     float64 `json:"security"`
+	Architecture float64 `json:"architecture"`
+}
+
+// Criterion is the reviewer's judgement of one of the plan's criteria.
+type Criterion struct {
+	// ID counts from 1.
+	ID       int    `json:"id"`
+	Met      bool   `json:"met"`
+	Evidence string `json:"evidence,omitempty"`
+}
+
+// Issue is something that the reviewer wants changed.
+type Issue struct {
+	Path    string `json:"path,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+}

@@ -1,0 +1,163 @@
+// Package record holds the plain data that millrun stores and reports: runs,
+// their steps and evidence, and events. The JSON form of every type here is a
+// public contract: fields are added, never renamed or removed.
+package record
+
+import (
+	"time"
+
+	"github.com/millrun/millrun/agent"
+)
+
+// RunSchema is the value of [Run.SchemaVersion].
+const RunSchema = "millrun.run.v1"
+
+// Kind is the sort of work that a run does.
+type Kind string
+
+const (
+	// KindRun is one agent turn, in place.
+	KindRun Kind = "run"
+	// KindImplement takes a ticket to a reviewed, verified branch.
+	KindImplement Kind = "implement"
+)
+
+// Status is where a run stands.
+type Status string
+
+// A run that is waiting, failed or cancelled can be resumed.
+const (
+	Queued    Status = "queued"
+	Running   Status = "running"
+	Waiting   Status = "waiting"
+	Succeeded Status = "succeeded"
+	Failed    Status = "failed"
+	Cancelled Status = "cancelled"
+)
+
+// Summary is the part of a run that a list shows.
+type Summary struct {
+	SchemaVersion string `json:"schemaVersion"`
+	ID            string `json:"id"`
+	Kind          Kind   `json:"kind"`
+	Status        Status `json:"status"`
+	// Title is the first line of the ticket or prompt.
+	Title string `json:"title"`
+	// Dir is the repository's root, or the directory of an in-place run.
+	Dir     string `json:"dir"`
+	Waiting *Wait  `json:"waiting"`
+	// Error is why the run failed, or the failure that it waits out.
+	Error  *agent.Error `json:"error"`
+	Branch string       `json:"branch"`
+	// Verified says that checks ran on the run's tree and all passed.
+	Verified  bool        `json:"verified"`
+	Usage     agent.Usage `json:"usage"`
+	CreatedAt time.Time   `json:"createdAt"`
+	UpdatedAt time.Time   `json:"updatedAt"`
+}
+
+// Run is everything that is known about one run.
+type Run struct {
+	Summary
+
+	// Parent is the run whose budget this one spends from, if any.
+	Parent  string `json:"parent,omitempty"`
+	TraceID string `json:"traceId"`
+	// Output is the agent's final answer, or the developer's last summary.
+	Output string `json:"output"`
+	// SessionID is the conversation that gave Output.
+	SessionID string `json:"sessionId"`
+
+	Base     Base   `json:"base,omitzero"`
+	Worktree string `json:"worktree"`
+	// Tree is the candidate. Commit, once delivered, has exactly this tree.
+	Tree   string `json:"tree"`
+	Commit string `json:"commit"`
+
+	Settings  *Settings  `json:"settings,omitempty"`
+	Plan      *Plan      `json:"plan,omitempty"`
+	Receipt   *Receipt   `json:"receipt,omitempty"`
+	Review    *Review    `json:"review,omitempty"`
+	Approvals []Approval `json:"approvals,omitempty"`
+	Notes     []Note     `json:"notes,omitempty"`
+	// Notices are things that a person should know but need not act on.
+	Notices  []string  `json:"notices,omitempty"`
+	Findings []Finding `json:"findings"`
+	Steps    []Step    `json:"steps"`
+
+	// ActiveMS is the time that processes have spent driving the run.
+	ActiveMS int64 `json:"activeMs"`
+	// Turns is the sum over all invocations.
+	Turns int `json:"turns"`
+	// InvocationUsage is what the call that returned this record spent.
+	InvocationUsage *agent.Usage `json:"invocationUsage,omitempty"`
+}
+
+// Base is the commit that a run builds on.
+type Base struct {
+	Ref    string `json:"ref"`
+	Commit string `json:"commit"`
+	Tree   string `json:"tree"`
+}
+
+// Need is what a waiting run needs.
+type Need string
+
+// The things that a run can wait for.
+const (
+	NeedApproval    Need = "approval"
+	NeedAnswer      Need = "answer"
+	NeedRecovery    Need = "recovery"
+	NeedQuota       Need = "quota"
+	NeedBudget      Need = "budget"
+	NeedEnvironment Need = "environment"
+	NeedOperator    Need = "operator"
+)
+
+// Wait says why a run has stopped and what would let it go on.
+type Wait struct {
+	For  Need   `json:"for"`
+	Step string `json:"step"`
+	// ID stays the same for as long as the same thing is being asked.
+	ID      string `json:"id"`
+	Message string `json:"message"`
+	// Subject is the plan id or tree that an approval would cover.
+	Subject string `json:"subject,omitempty"`
+	// Until is when a quota resets, if that is known.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Approval is a person's consent to one exact plan or tree.
+type Approval struct {
+	ID      string    `json:"id"`
+	Step    string    `json:"step"`
+	Subject string    `json:"subject"`
+	At      time.Time `json:"at"`
+}
+
+// NoteKind says how a person's words entered a run.
+type NoteKind string
+
+// The ways to add to a ticket once its run has started.
+const (
+	NoteAnswer    NoteKind = "answer"
+	NoteSteer     NoteKind = "steer"
+	NoteRejection NoteKind = "rejection"
+	NoteRevision  NoteKind = "revision"
+)
+
+// Note is something that a person told the run. Every later agent turn sees it.
+type Note struct {
+	Kind NoteKind `json:"kind"`
+	Text string   `json:"text"`
+	// Question is what an answer answers.
+	Question string `json:"question,omitempty"`
+}
+
+// Finding is something about a candidate that code, not a model, objects to.
+type Finding struct {
+	ID      string `json:"id"`
+	Kind    string `json:"kind"`
+	Path    string `json:"path,omitempty"`
+	Message string `json:"message"`
+}
