@@ -95,7 +95,7 @@ func (c complaint) mentions(phrases ...string) bool {
 
 // classify takes status zero for an error that came without one.
 func (x *exchange) classify(status int, c complaint) *agent.Error {
-	text, _ := clip(string(c.Message), 1000)
+	text := clip(string(c.Message), 1000)
 	message := "the model's server reported an error: " + text
 	if x.status >= http.StatusBadRequest {
 		message = "the model's server answered " + strconv.Itoa(x.status) + ": " + cmp.Or(text, http.StatusText(x.status))

@@ -160,7 +160,7 @@ func addMatches(out *page, pattern *regexp.Regexp, path, text string) bool {
 	for line := range strings.Lines(text) {
 		number++
 		if line = strings.TrimRight(line, "\r\n"); pattern.MatchString(line) {
-			line, _ = clip(line, maxMatch)
+			line = clip(line, maxMatch)
 			if !out.add(fmt.Sprintf("%s:%d:%s\n", path, number, line)) {
 				return false
 			}

@@ -31,7 +31,7 @@ func newTool[Args any](name, description, parameters string, run func(context.Co
 	return tool{name, description, parameters, func(ctx context.Context, arguments string) (output, error) {
 		var args Args
 		if err := decode([]byte(arguments), &args); err != nil {
-			sent, _ := clip(arguments, 500)
+			sent := clip(arguments, 500)
 			return output{}, fmt.Errorf("the arguments must be one JSON object that matches %s, but were: %s", parameters, sent)
 		}
 		return run(ctx, args)
@@ -106,11 +106,11 @@ func summary(c *call) string {
 }
 
 // clip returns at most limit bytes of text and a mark, if it left any out.
-func clip(text string, limit int) (clipped string, cut bool) {
+func clip(text string, limit int) string {
 	if len(text) <= limit {
-		return text, false
+		return text
 	}
-	return withoutLastWord(text[:limit]) + " [cut]", true
+	return withoutLastWord(text[:limit]) + " [cut]"
 }
 
 // withoutLastWord ends text at a blank, because the masker would not know half

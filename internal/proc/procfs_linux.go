@@ -31,7 +31,7 @@ func scan(candidates func() ([]int, error), match func(pid int) bool) ([]int, er
 				continue
 			}
 			if !match(pid) {
-				vanished = vanished || errors.Is(unix.Kill(pid, 0), unix.ESRCH)
+				vanished = vanished || !inUse(pid)
 			} else if status, ok := readStatus(pid); !ok || status.dead {
 				vanished = true
 			} else if !status.thread {
@@ -43,12 +43,17 @@ func scan(candidates func() ([]int, error), match func(pid int) bool) ([]int, er
 	return found, nil
 }
 
-// pidsSince returns, in order, pids that include first and every process that
-// started after it. forks is the [forkCount] from before first started.
-func pidsSince(first, forks int) ([]int, error) {
+func inUse(pid int) bool {
+	_, err := unix.Getsid(pid)
+	return !errors.Is(err, unix.ESRCH)
+}
+
+// pidsFrom returns, in order, pids that include first and every process that
+// started after it, provided that pids have not come full circle since.
+func pidsFrom(first int) ([]int, error) {
 	last, _ := strconv.Atoi(string(bytes.TrimSpace(readProc("/proc/sys/kernel/ns_last_pid", make([]byte, 16)))))
 	count := last - first + 1
-	if since := forkCount() - forks; count < 1 || count > shortRange || since < 1 || since > shortRange {
+	if count < 1 || count > shortRange {
 		return allPids()
 	}
 	pids := make([]int, count)
@@ -78,9 +83,12 @@ func allPids() ([]int, error) {
 // forkCount returns how many processes and threads the machine has started, or
 // zero if it does not say.
 func forkCount() int {
-	stat, _ := os.ReadFile("/proc/stat")
+	stat := readProc("/proc/stat", make([]byte, 8<<10)) // with very many processors, listing is the cheaper way
 	_, rest, _ := bytes.Cut(stat, []byte("\nprocesses "))
-	digits, _, _ := bytes.Cut(rest, []byte("\n"))
+	digits, _, whole := bytes.Cut(rest, []byte("\n"))
+	if !whole {
+		return 0
+	}
 	count, _ := strconv.Atoi(string(digits))
 	return count
 }
@@ -95,8 +103,8 @@ type status struct {
 
 func readStatus(pid int) (status, bool) {
 	line := readProc("/proc/"+strconv.Itoa(pid)+"/stat", make([]byte, 1024))
-	// The numbers are those of proc_pid_stat(5), less the pid and the name.
-	const state, flags, threads, start, exitSignal = 3 - 3, 9 - 3, 20 - 3, 22 - 3, 38 - 3
+	// Positions after the name; proc_pid_stat(5) numbers them three higher.
+	const state, flags, threads, start, exitSignal = 0, 6, 17, 19, 35
 	const exitingFlag = 0x4
 	fields := strings.Fields(string(line[bytes.LastIndexByte(line, ')')+1:]))
 	if len(fields) <= exitSignal {
@@ -125,7 +133,7 @@ func inOtherNamespace(pid int) bool {
 	return err == nil && theirs != ours
 }
 
-// readProc reads a one-line file in a third of the calls of [os.ReadFile]. The
+// readProc reads the start of a file in half the calls of [os.ReadFile]. The
 // result is empty on failure.
 func readProc(path string, buffer []byte) []byte {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)

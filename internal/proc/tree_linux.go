@@ -86,11 +86,25 @@ func (r *root) discard() {
 	_, _ = r.process.Wait()
 }
 
-func (r *root) awaitRoot() { r.await(unix.WEXITED) }
+// awaitRoot sleeps in the runtime's poller where it can, to spare a thread.
+func (r *root) awaitRoot() {
+	if fd, err := unix.PidfdOpen(r.process.Pid, unix.PIDFD_NONBLOCK); err == nil {
+		file := os.NewFile(uintptr(fd), "pidfd")
+		defer file.Close()
+		if raw, err := file.SyscallConn(); err == nil {
+			_ = raw.Read(func(uintptr) bool { return r.await(unix.WEXITED | unix.WNOHANG) })
+		}
+	}
+	r.await(unix.WEXITED)
+}
 
-func (r *root) await(states int) {
-	var info unix.Siginfo
-	for errors.Is(unix.Waitid(unix.P_PID, r.process.Pid, &info, states|unix.WNOWAIT, nil), unix.EINTR) {
+// await reports whether there is nothing more to wait for. It reaps nothing.
+func (r *root) await(options int) bool {
+	for {
+		var info unix.Siginfo
+		if err := unix.Waitid(unix.P_PID, r.process.Pid, &info, options|unix.WNOWAIT, nil); !errors.Is(err, unix.EINTR) {
+			return err != nil || info.Signo != 0
+		}
 	}
 }
 
@@ -102,7 +116,10 @@ func (t *tree) members() group {
 		session, err := unix.Getsid(pid)
 		return err == nil && (session == first || mark(softLimit(pid, markLimit)) == t.mark)
 	}
-	candidates := func() ([]int, error) { return pidsSince(first, t.forks) }
+	candidates := allPids
+	if since := forkCount() - t.forks; since > 0 && since <= shortRange {
+		candidates = func() ([]int, error) { return pidsFrom(first) }
+	}
 	return group{has: has, list: func() ([]int, error) { return scan(candidates, has) }}
 }
 

@@ -36,9 +36,19 @@ func TestMain(m *testing.M) {
 	}
 }
 
+func hostArgs(t *testing.T, tag string) []string {
+	t.Helper()
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return append([]string{self, "host", tag}, sh(daemons+"sleep 600")...)
+}
+
 func startHost(t *testing.T, dir, tag string) *exec.Cmd {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), os.Args[0], append([]string{"host", tag}, sh(daemons+"sleep 600")...)...)
+	args := hostArgs(t, tag)
+	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 	cmd.Dir, cmd.Stderr, cmd.SysProcAttr = dir, os.Stderr, &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -120,6 +130,28 @@ func TestDaemonBornAsTheRunEnds(t *testing.T) {
 	}
 }
 
+// A long run is found in a listing of /proc, not by its range of pids.
+func TestLongRunIsFoundByListing(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	cmd, err := command(Spec{Args: sh(daemons), Dir: dir})
+	if err != nil {
+		t.Fatal(err)
+	}
+	tree, err := newTree("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer tree.close()
+	if err := tree.start(cmd, nil); err != nil {
+		t.Fatal(err)
+	}
+	tree.forks -= shortRange
+	if _, err := supervise(t.Context(), tree); err != nil || survivors(t, dir) != 0 {
+		t.Errorf("%d processes survived: %v", survivors(t, dir), err)
+	}
+}
+
 func TestOwnSessionWithoutTerminal(t *testing.T) {
 	t.Parallel()
 	out, _ := capture(t, Spec{Args: []string{"cat", "/proc/self/stat"}})
@@ -150,7 +182,7 @@ func TestHostKilled(t *testing.T) {
 func TestNestedHost(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	background(t, Spec{Args: append([]string{os.Args[0], "host", "inner"}, sh(daemons+"sleep 600")...), Dir: dir})()
+	background(t, Spec{Args: hostArgs(t, "inner"), Dir: dir})()
 	eventually(t, "the inner tree dies", func() bool { return survivors(t, dir) == 0 })
 }
 
