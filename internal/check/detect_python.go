@@ -92,16 +92,16 @@ func (p project) pythonSetup(manifest pyproject) []string {
 	delete(poetry.Dependencies, "python")
 	switch {
 	case p.has("uv.lock"):
-		sync := "uv sync --frozen"
+		sync := []string{"uv sync --frozen"}
 		for _, name := range testExtras() {
 			if _, ok := manifest.Project.Extras[name]; ok {
-				sync += " --extra " + name
+				sync = append(sync, "--extra", name)
 			}
 			if _, ok := manifest.Groups[name]; ok {
-				sync += " --group " + name
+				sync = append(sync, "--group", name)
 			}
 		}
-		return []string{sync, "uv pip install --quiet pytest"}
+		return []string{strings.Join(sync, " "), "uv pip install --quiet pytest"}
 	case p.has("poetry.lock") || len(poetry.Dependencies)+len(poetry.DevDependencies)+len(poetry.Group) > 0:
 		return []string{venv, "poetry install --no-interaction", pip + "pytest"}
 	case p.has("Pipfile.lock"):

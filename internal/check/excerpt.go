@@ -13,6 +13,8 @@ const (
 	recentLines = 256
 	// maxAlike is how often lines that differ only in their numbers are kept.
 	maxAlike = 4
+	// maxExtra is how many weaker lines may follow a verdict.
+	maxExtra = 20
 	gap      = "[…]"
 )
 
@@ -94,49 +96,64 @@ func (e *excerpt) lastLines(n int) []string {
 }
 
 // text returns the headline, the picks from the strongest down, then the tail.
+// Short output stays in its own order.
 func (e *excerpt) text(headline string) string {
 	var parts []string
 	if headline != "" {
 		parts = append(parts, clip(headline, maxLine))
 	}
 	room := maxExcerpt - len(strings.Join(parts, ""))
+	tail := e.tail(minTail)
+	var picked []line
+	if len(tail) < e.count {
+		picked = e.best(room-minTail, e.count-len(tail))
+	}
+	if len(picked) == 0 {
+		tail = e.tail(room)
+	}
 	used := map[int]bool{}
-	var chosen []line
-	take := func(l line, reserve int) bool {
+	previous := 0
+	for _, l := range slices.Concat(picked, tail) {
 		if used[l.number] {
-			return true
+			continue
 		}
-		cost := len(l.text) + 1
-		if last := len(chosen) - 1; last < 0 || chosen[last].number != l.number-1 && chosen[last].number != l.number+1 {
-			cost += len(gap) + 1
-		}
-		if cost > room-reserve {
-			return false
-		}
-		room, used[l.number], chosen = room-cost, true, append(chosen, l)
-		return true
-	}
-	for _, p := range e.picks {
-		for _, l := range p.lines {
-			if !take(l, minTail) {
-				break
-			}
-		}
-	}
-	picked := len(chosen)
-	if picked > 0 {
-		room = min(room, minTail)
-	}
-	for number := e.count; number > max(0, e.count-recentLines) && take(line{number, e.recent[number%recentLines]}, len(gap)+1); {
-		number--
-	}
-	slices.Reverse(chosen[picked:])
-
-	for i, l := range chosen {
-		if i > 0 && l.number != chosen[i-1].number+1 || i == 0 && picked == 0 && l.number > 1 {
+		if l.number != previous+1 && (previous > 0 || len(picked) == 0) {
 			parts = append(parts, gap)
 		}
-		parts = append(parts, l.text)
+		parts, used[l.number], previous = append(parts, l.text), true, l.number
 	}
 	return strings.Join(parts, "\n")
+}
+
+// cost is the most room that a line can take.
+func cost(text string) int { return len(text) + len(gap) + 2 }
+
+// tail returns the last lines that fit in room.
+func (e *excerpt) tail(room int) []line {
+	var lines []line
+	for number := e.count; number > max(0, e.count-recentLines); number-- {
+		text := e.recent[number%recentLines]
+		if room -= cost(text); room < 0 {
+			break
+		}
+		lines = append(lines, line{number, text})
+	}
+	slices.Reverse(lines)
+	return lines
+}
+
+// best returns the picks that fit in room. After a verdict, the lines with a
+// location only add what the tail, which follows line beforeTail, does not show.
+func (e *excerpt) best(room, beforeTail int) []line {
+	candidates := slices.Concat(e.picks[location].lines, e.picks[suspicion].lines)
+	if verdicts := e.picks[verdict].lines; len(verdicts) > 0 {
+		extra := slices.DeleteFunc(slices.Clone(e.picks[location].lines), func(l line) bool { return l.number > beforeTail })
+		candidates = slices.Concat(verdicts, extra[:min(len(extra), maxExtra)])
+	}
+	for i, l := range candidates {
+		if room -= cost(l.text); room < 0 {
+			return candidates[:i]
+		}
+	}
+	return candidates
 }

@@ -40,10 +40,10 @@ func classify(line string) (signal, bool) {
 		return signal{verdict, 3, 2}, true
 	case hasAnyPrefix(line, "FAILED ", "FAIL\t", "FAIL: ", "___"), strings.HasSuffix(text, " FAILED"):
 		return signal{verdict, 0, 1}, true
-	case strings.HasPrefix(line, "[ERROR] ") && containsAny(text, "<<<", ".java:", ".kt:", "Test", "Failed to execute"): // Maven
+	case strings.HasPrefix(line, "[ERROR] ") && containsAny(text, ".java:", ".kt:", "Test."), containsAny(text, "<<< FAILURE!", "<<< ERROR!"): // Maven
 		return signal{verdict, 0, 3}, true
 	case hasLocation(text):
-		if containsAny(text, ": error", ": fatal error", " - error") || hasColumn(text) && !strings.Contains(text, "warning") {
+		if containsAny(text, ": error:", "): error ", ": fatal error:", " - error ") || hasColumn(text) && !strings.Contains(text, "warning") {
 			return signal{verdict, 0, 3}, true
 		}
 		return signal{location, 0, 2}, true

@@ -53,7 +53,7 @@ func (r *Repo) run(ctx context.Context, c call) (string, error) {
 	var args []string
 	for _, setting := range append([]string{
 		"core.hooksPath=" + os.DevNull, "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false",
-		"core.fsync=objects,reference,index", "core.filesRefLockTimeout=2000", "core.packedRefsTimeout=10000",
+		"core.fsync=objects,reference,index", "core.filesRefLockTimeout=2000", "core.packedRefsTimeout=10000", "reftable.lockTimeout=10000",
 		"submodule.recurse=false", "core.longpaths=true", "i18n.commitEncoding=UTF-8",
 	}, c.config...) {
 		args = append(args, "-c", setting)
