@@ -24,6 +24,7 @@ type Host struct {
 	turns       int
 	toolCalls   int
 	diagnostics int
+	tempFiles   []string
 	// lineLost: a line was too long to read, and may have held the answer.
 	lineLost bool
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/millrun/millrun/internal/proc"
 )
@@ -79,8 +81,9 @@ func (h *Host) boundaryName(can Capabilities) string {
 }
 
 // Exec runs a process inside the write boundary, and returns once it and all
-// its descendants are gone. A status other than 0 is no error: an error means
-// that the process could not start, or that ctx ended it.
+// its descendants are gone and its writers are no longer in use. A status other
+// than 0 is no error: an error means that the process could not start, or that
+// ctx ended it.
 func (h *Host) Exec(ctx context.Context, process Process) (Exit, error) {
 	for _, dir := range process.StateDirs {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -88,14 +91,17 @@ func (h *Host) Exec(ctx context.Context, process Process) (Exit, error) {
 		}
 	}
 	stderr := &tail{next: process.Stderr}
+	outGate, errGate := &gate{next: process.Stdout}, &gate{next: stderr}
+	if process.Stderr != nil && process.Stderr == process.Stdout {
+		errGate = outGate
+	}
 	spec := proc.Spec{
 		Args: process.Args, Dir: h.req.Dir, Env: append(slices.Clip(h.req.Env), process.Env...), Tag: h.req.Tag,
-		Stdin: process.Stdin, Stdout: process.Stdout, Stderr: stderr, Boundary: h.boundary(process.StateDirs),
-	}
-	if process.Stderr != nil && process.Stderr == process.Stdout {
-		spec.Stderr = process.Stderr
+		Stdin: process.Stdin, Stdout: outGate, Stderr: errGate, Boundary: h.boundary(process.StateDirs),
 	}
 	ended, err := proc.Run(ctx, spec)
+	outGate.close()
+	errGate.close()
 	text := h.out.mask.String(validText(string(stderr.kept)))
 	text = text[len(prefix(text, max(len(text)-stderrTail, 0))):]
 	exit := Exit{Code: ended.Code, Signal: ended.Signal, Stderr: strings.TrimSpace(text)}
@@ -116,6 +122,20 @@ func (h *Host) boundary(stateDirs []string) *proc.Boundary {
 	return &proc.Boundary{Writable: slices.Concat(sandbox.Writable, stateDirs, h.req.workspace()), Protected: sandbox.Protected}
 }
 
+// TempFile writes content that is too long or too free for an argument to a
+// file, which lasts until the invocation ends, and returns its path.
+func (h *Host) TempFile(content []byte) (string, error) {
+	file, err := os.CreateTemp("", "millrun-")
+	if err != nil {
+		return "", err
+	}
+	h.mu.Lock()
+	h.tempFiles = append(h.tempFiles, file.Name())
+	h.mu.Unlock()
+	_, err = file.Write(content)
+	return file.Name(), errors.Join(err, file.Close())
+}
+
 // HomeDir returns the directory that variable names in the request's
 // environment or, without it, the folder of that name in the user's home.
 func (r *Request) HomeDir(variable, folder string) (string, error) {
@@ -131,6 +151,27 @@ func (r *Request) HomeDir(variable, folder string) (string, error) {
 		return "", Errorf(Unavailable, "the agent has no home directory").WithHint("Set %s or %s.", homeVariable, variable)
 	}
 	return filepath.Join(home, folder), nil
+}
+
+// gate lets Exec take a writer back, which proc.Run may leave in mid-write.
+type gate struct {
+	mu   sync.Mutex
+	next io.Writer
+}
+
+func (g *gate) Write(p []byte) (int, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.next == nil {
+		return len(p), nil
+	}
+	return g.next.Write(p)
+}
+
+func (g *gate) close() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.next = nil
 }
 
 // tail keeps the end of a stream, with the masker's margin, and passes it on.

@@ -151,6 +151,9 @@ func (h *Host) finish(result *Result, failure *Error) *Error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.finished = true
+	for _, path := range h.tempFiles {
+		_ = os.Remove(path)
+	}
 	h.out.flush()
 	result.Text = h.out.clean(result.Text, MaxAnswer, &result.Truncated)
 	result.Model = h.out.mask.String(validText(result.Model))

@@ -5,7 +5,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // exitGrace is how long a process may go on after its final result.
@@ -25,6 +29,14 @@ type Parser interface {
 	// Result concludes, however the process ended.
 	Result(exit Exit) (Result, error)
 }
+
+// DecodeLine decodes a line of JSON into the struct that v points to. It is
+// several times faster than encoding/json, and replaces invalid UTF-8.
+func DecodeLine[T any](line []byte, v *T) error { return json.Unmarshal(line, v, lenient()) }
+
+var lenient = sync.OnceValue(func() json.Options {
+	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+})
 
 // Stream is [Host.Exec] with the standard output read by parser. A process
 // that outstays its final result is ended after a short grace. That, or a bad
