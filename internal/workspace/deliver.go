@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/proc"
@@ -83,8 +84,7 @@ func (r *Repo) Deliver(ctx context.Context, d Delivery) (Delivered, error) {
 		if !free {
 			continue
 		}
-		r.clearOwnLock(branches+branch, commit)
-		_, failure := r.git(ctx, "update-ref", "--no-deref", "-m", "millrun: deliver", branches+branch, commit, expected)
+		failure := r.moveBranch(ctx, branches+branch, commit, expected)
 		if failure == nil {
 			return Delivered{branch, commit}, nil
 		}
@@ -93,6 +93,18 @@ func (r *Repo) Deliver(ctx context.Context, d Delivery) (Delivered, error) {
 		}
 		if _, free := r.available(tips, d, branch); free && !exists(r.lockPath(branches+branch)) {
 			return Delivered{}, failure
+		}
+	}
+}
+
+// moveBranch sets ref if it has the expected value, where "" means absent.
+func (r *Repo) moveBranch(ctx context.Context, ref, commit, expected string) error {
+	r.clearStaleLock(ref, commit)
+	for {
+		_, err := r.git(ctx, "update-ref", "--no-deref", "-m", "millrun: deliver", ref, commit, expected)
+		// While git waited for the lock, it may have become plainly stale.
+		if err == nil || !r.clearStaleLock(ref, commit) {
+			return err
 		}
 	}
 }
@@ -138,12 +150,18 @@ func (r *Repo) rebasing(ref string) bool {
 	})
 }
 
-// clearOwnLock removes a branch's lock if a crash of this delivery left it. Any
-// other lock may be a live rival's, and makes the name count as taken.
-func (r *Repo) clearOwnLock(ref, commit string) {
-	if readLine(r.lockPath(ref)) == commit {
-		r.unlock(ref)
+// clearStaleLock removes a branch's lock if a crash left it, and reports whether
+// it did. A lock that may be a live rival's stays, and its name counts as taken.
+// Git fills a lock at once, but may then wait long for the disk.
+func (r *Repo) clearStaleLock(ref, commit string) bool {
+	lock := r.lockPath(ref)
+	info, err := os.Lstat(lock)
+	if err != nil {
+		return false
 	}
+	age := time.Since(info.ModTime())
+	stale := readLine(lock) == commit || info.Size() == 0 && age > time.Second || age > time.Minute
+	return stale && os.Remove(lock) == nil
 }
 
 // deliveredTo returns the branch that got commit earlier, even if the user has

@@ -67,6 +67,13 @@ func TestDeliverRecovers(t *testing.T) {
 	want(t, "after the user built on it", f.deliver(d), Delivered{"millrun/x", intent})
 }
 
+func TestDeliverClearsAnAbandonedLock(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{"a": "a"})
+	gittest.Write(t, f.GitDir, files{"refs/heads/millrun/x.lock": ""})
+	want(t, "branch", f.deliver(f.delivery()).Branch, "millrun/x")
+}
+
 func TestDeliverRace(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, files{"a": "a"})
