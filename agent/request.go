@@ -54,8 +54,8 @@ type Session struct {
 	ID string `json:"id"`
 	// Total is what the whole conversation has used, kept for agents that
 	// report only that. Pass it back unchanged: without it such an agent's
-	// usage on resuming is unknown. What it spent in an invocation that failed
-	// before reporting is counted with the next one.
+	// usage on resuming is unknown. Whatever a failed invocation could not
+	// report is counted with the next one.
 	Total *Usage `json:"total,omitempty"`
 }
 

@@ -73,7 +73,7 @@ func (a Adapter) Invoke(ctx context.Context, req *agent.Request, host *agent.Hos
 		Stdin:     strings.NewReader(strings.ToValidUTF8(prompt, "\uFFFD")),
 		StateDirs: []string{state},
 	}
-	return host.Stream(ctx, process, newParser(req.Session, host))
+	return host.Stream(ctx, process, newParser(req.Session, state, host))
 }
 
 func sandboxArgs(req *agent.Request, host *agent.Host) []string {
@@ -130,9 +130,10 @@ func optionArgs(req *agent.Request) []string {
 	return args
 }
 
-// tokenBudget is the cap for Codex to enforce, since it shows no usage until it
-// ends. Codex counts only uncached input and output. A cost limit becomes the
-// most such tokens that it could buy, so Codex is never stopped short of it.
+// tokenBudget is the cap for Codex to enforce itself, which holds even through
+// tool calls that it does not show. It counts only uncached input and output. A
+// cost limit becomes the most such tokens that it could buy, so that Codex is
+// never stopped short of it.
 func tokenBudget(req *agent.Request) int64 {
 	limit := req.Limits.Tokens
 	if price := req.Price; req.Limits.CostUSD > 0 && price != nil && min(price.Input, price.Output) > 0 {

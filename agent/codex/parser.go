@@ -17,12 +17,7 @@ type line struct {
 	ThreadID string  `json:"thread_id"`
 	Message  string  `json:"message"`
 	Error    problem `json:"error"`
-	// Usage is the whole thread's.
-	Usage struct {
-		Input  int64 `json:"input_tokens"`
-		Cached int64 `json:"cached_input_tokens"`
-		Output int64 `json:"output_tokens"`
-	} `json:"usage"`
+	Usage    tokens  `json:"usage"`
 }
 
 type problem struct {
@@ -61,6 +56,8 @@ type parser struct {
 
 	open   map[string]bool // Tool calls, by id.
 	answer string
+	// answered: no tool call has followed the answer.
+	answered bool
 	// sandboxFailure is why a command could not start; toolWorked says that
 	// another one did.
 	sandboxFailure string
@@ -69,14 +66,15 @@ type parser struct {
 	done      bool
 	failure   *agent.Error
 	lastError string
-	total     agent.Amount
+	total     tokens
+	log       rollout
 }
 
-func newParser(resumed agent.Session, host *agent.Host) *parser {
+func newParser(resumed agent.Session, home string, host *agent.Host) *parser {
 	if resumed.ID == "" {
 		resumed.Total = new(agent.TokenUsage(0, 0, 0))
 	}
-	return &parser{host: host, resumed: resumed, open: map[string]bool{}}
+	return &parser{host: host, resumed: resumed, open: map[string]bool{}, log: rollout{home: home}}
 }
 
 func (p *parser) Done() bool { return p.done }
@@ -98,6 +96,7 @@ func (p *parser) Line(raw []byte) error {
 		if p.resumed.ID != "" && l.ThreadID != p.resumed.ID {
 			return agent.Explain(agent.SessionLost, "codex has no conversation "+p.resumed.ID)
 		}
+		p.log.thread = l.ThreadID
 		p.host.Session(l.ThreadID)
 	case "turn.started":
 	case "error":
@@ -107,8 +106,7 @@ func (p *parser) Line(raw []byte) error {
 		p.lastError = l.Message
 		p.host.Warnf("%s", l.Message)
 	case "turn.completed":
-		p.done = true
-		p.total = agent.Amount{InputTokens: l.Usage.Input, CachedTokens: l.Usage.Cached, OutputTokens: l.Usage.Output}
+		p.done, p.total = true, l.Usage
 	case "turn.failed":
 		p.done, p.failure = true, classify(cmp.Or(l.Error.Message, p.lastError), time.Now())
 	default:
@@ -121,7 +119,7 @@ func (p *parser) completed(it *item) error {
 	switch it.Type {
 	case "agent_message":
 		if it.Phase != "commentary" {
-			p.answer = it.Text
+			p.answer, p.answered = it.Text, true
 		}
 		p.host.Emit(agent.Event{Type: agent.TextDelta, Text: it.Text})
 	case "reasoning":
@@ -163,7 +161,10 @@ func (p *parser) call(it *item) bool {
 	default:
 		return false
 	}
-	p.open[it.ID] = true
+	p.open[it.ID], p.answered = true, false
+	if used := p.log.total().since(p.resumed.Total); used.InputTokens != nil {
+		p.host.Emit(agent.Event{Type: agent.UsageEvent, Usage: new(used.Partial())})
+	}
 	p.host.Emit(event)
 	return true
 }
@@ -171,10 +172,11 @@ func (p *parser) call(it *item) bool {
 func (p *parser) callEnded(it *item) {
 	delete(p.open, it.ID)
 	failed := it.Status == "failed" || it.Status == "declined"
-	output := it.Output + it.Error.Message
+	parts := []string{it.Output + it.Error.Message}
 	for _, content := range it.Result.Content {
-		output += content.Text
+		parts = append(parts, content.Text)
 	}
+	output := strings.Join(parts, "")
 	p.host.Emit(agent.Event{Type: agent.ToolResult, ID: it.ID, Output: output, IsError: failed})
 	if failed {
 		if strings.HasPrefix(output, "bwrap: ") {

@@ -10,20 +10,26 @@ import (
 )
 
 func (p *parser) Result(exit agent.Exit) (agent.Result, error) {
-	result := agent.Result{Usage: agent.UnknownUsage(), Session: agent.Session{Total: p.resumed.Total}}
-	// A server that sends no usage makes Codex report zeros.
-	if p.total.Tokens() > 0 {
-		result.Session.Total = new(agent.TokenUsage(p.total.InputTokens, p.total.CachedTokens, p.total.OutputTokens))
-		result.Usage = since(p.resumed.Total, p.total)
+	total := p.total
+	if !p.done || p.failure != nil {
+		total = p.log.total()
+	}
+	result := agent.Result{Usage: total.since(p.resumed.Total), Session: agent.Session{Total: p.resumed.Total}}
+	if total.Input > 0 {
+		result.Session.Total = new(agent.TokenUsage(total.Input, total.Cached, total.Output))
 	}
 	if _, denial, ok := strings.Cut(exit.Stderr, "patch rejected: "); ok {
 		denial, _, _ = strings.Cut(denial, "\n")
 		p.host.Warnf("a patch was denied: %s", denial)
 	}
 	switch {
+	case p.failure != nil && p.failure.Code == agent.LimitReached && p.answered:
+		// The budget is checked after each reply, the final one too.
 	case p.failure != nil:
+		result.Usage = result.Usage.Partial()
 		return result, p.failure
 	case !p.done:
+		result.Usage = result.Usage.Partial()
 		return result, unfinished(exit)
 	case p.sandboxFailure != "" && !p.toolWorked:
 		return result, agent.Errorf(agent.Unavailable, "codex could run no tool: %s", p.sandboxFailure).
@@ -31,19 +37,6 @@ func (p *parser) Result(exit agent.Exit) (agent.Result, error) {
 	}
 	result.Text = p.answer
 	return result, nil
-}
-
-// since is the usage between two totals of a thread.
-func since(before *agent.Usage, now agent.Amount) agent.Usage {
-	if before == nil {
-		return agent.UnknownUsage()
-	}
-	was := before.Known()
-	input, cached, output := now.InputTokens-was.InputTokens, now.CachedTokens-was.CachedTokens, now.OutputTokens-was.OutputTokens
-	if input <= 0 || cached < 0 || output < 0 {
-		return agent.UnknownUsage()
-	}
-	return agent.TokenUsage(input, cached, output)
 }
 
 // unfinished explains an end without a closing record, from standard error.
