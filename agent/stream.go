@@ -30,8 +30,8 @@ type Parser interface {
 	Result(exit Exit) (Result, error)
 }
 
-// DecodeLine decodes a line of JSON into the struct that v points to. It is
-// several times faster than encoding/json, and replaces invalid UTF-8.
+// DecodeLine decodes a line of JSON into the struct that v points to. Names
+// match by case, unknown ones are passed over, and invalid UTF-8 is replaced.
 func DecodeLine[T any](line []byte, v *T) error { return json.Unmarshal(line, v, lenient()) }
 
 var lenient = sync.OnceValue(func() json.Options {

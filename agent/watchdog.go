@@ -11,15 +11,15 @@ import (
 const defaultIdle = 10 * time.Minute
 
 // watchdog enforces the time limits. It has a lock of its own, so that it
-// works while the consumer blocks, and sets no timer per event.
+// works while the consumer blocks. It counts quiet ticks, so that an event
+// costs neither a timer nor a look at the clock.
 type watchdog struct {
 	limits Limits
-	start  time.Time
 
 	mu         sync.Mutex
-	quietSince time.Duration // Since start, like pausedAt.
-	pausedAt   time.Duration
+	progressed bool // Since the last tick.
 	paused     bool
+	quiet      time.Duration
 	open       map[string]bool // Tool calls, by id.
 	lastSeen   string
 	lastNotice string
@@ -28,35 +28,32 @@ type watchdog struct {
 func newWatchdog(limits Limits) *watchdog {
 	limits.Idle = cmp.Or(limits.Idle, defaultIdle)
 	limits.ToolIdle = cmp.Or(limits.ToolIdle, 3*limits.Idle)
-	return &watchdog{limits: limits, start: time.Now(), open: map[string]bool{}, lastSeen: "no output"}
+	return &watchdog{limits: limits, open: map[string]bool{}, lastSeen: "no output"}
 }
 
 func (w *watchdog) touch() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.quietSince = time.Since(w.start)
-	w.pausedAt = w.quietSince
+	w.progressed = true
 }
 
 // pause stops the idle clock while the consumer has an event.
 func (w *watchdog) pause() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.paused, w.pausedAt = true, time.Since(w.start)
+	w.paused = true
 }
 
 // resume starts the idle clock again: from zero, if event shows progress.
 func (w *watchdog) resume(event *Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	now := time.Since(w.start)
 	w.paused = false
 	if event.Level != Info || event.Type == UsageEvent {
-		w.quietSince += now - w.pausedAt
 		w.lastNotice = cmp.Or(event.Message, w.lastNotice)
 		return
 	}
-	w.quietSince, w.lastNotice = now, ""
+	w.progressed, w.lastNotice = true, ""
 	switch event.Type {
 	case ToolCall:
 		w.open[event.ID] = true
@@ -79,7 +76,8 @@ func (w *watchdog) run(ctx context.Context, halt func(*Error)) {
 	if w.limits.Timeout > 0 {
 		deadline = time.After(w.limits.Timeout)
 	}
-	tick := time.Tick(max(min(w.limits.Idle/10, w.limits.ToolIdle/10, 5*time.Second), time.Millisecond))
+	period := max(min(w.limits.Idle/20, w.limits.ToolIdle/20, 5*time.Second), time.Millisecond)
+	tick := time.Tick(period)
 	for {
 		select {
 		case <-ctx.Done():
@@ -88,7 +86,7 @@ func (w *watchdog) run(ctx context.Context, halt func(*Error)) {
 			halt(w.timeout())
 			return
 		case <-tick:
-			if stall := w.stall(); stall != nil {
+			if stall := w.stall(period); stall != nil {
 				halt(stall)
 				return
 			}
@@ -103,14 +101,20 @@ func (w *watchdog) timeout() *Error {
 		WithHint("Raise the timeout, or give it a smaller task.")
 }
 
-func (w *watchdog) stall() *Error {
+// stall accounts for one tick, and returns an error if it was one too many.
+func (w *watchdog) stall(period time.Duration) *Error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.progressed {
+		w.progressed, w.quiet = false, 0
+	} else if !w.paused {
+		w.quiet += period
+	}
 	limit, hint := w.limits.Idle, "Check the network and the model's service, then try again or raise the idle limit."
 	if len(w.open) > 0 {
 		limit, hint = w.limits.ToolIdle, "A tool was still running. If it is slow rather than stuck, raise the idle limit."
 	}
-	if w.paused || time.Since(w.start)-w.quietSince < limit {
+	if w.paused || w.quiet < limit {
 		return nil
 	}
 	return Errorf(Stalled, "the agent showed no progress for %v; %s", limit, w.seen()).WithHint("%s", hint)

@@ -80,7 +80,8 @@ func Together(replies ...Reply) Reply {
 // Fail answers with an HTTP error.
 func Fail(status int) Reply { return Reply{status: status} }
 
-// Quota says that the account's allowance is spent until resetAt.
+// Quota says that the account's allowance is spent until resetAt. Claude Code
+// reads it so only under a subscription; with an API key it sees a rate limit.
 func Quota(resetAt time.Time) Reply {
 	return Reply{status: http.StatusTooManyRequests, fault: quota, resetAt: resetAt}
 }

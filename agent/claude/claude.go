@@ -97,10 +97,11 @@ func permissionArgs(req *agent.Request, host *agent.Host) []string {
 	if req.Permission == agent.Full {
 		return []string{"--permission-mode", "bypassPermissions"}
 	}
-	allowed := "Read,Grep,Glob"
+	tools := []string{"Read", "Grep", "Glob"}
 	for _, server := range req.MCP {
-		allowed += ",mcp__" + server.Name
+		tools = append(tools, "mcp__"+server.Name)
 	}
+	allowed := strings.Join(tools, ",")
 	if req.Permission == agent.ReadOnly {
 		// Only removing the tools holds against allow rules in the user's settings.
 		args := []string{"--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob", "--allowedTools", allowed}

@@ -21,6 +21,8 @@ type parser struct {
 	// messageID is the model's current message, and streamed the last one
 	// whose text came as deltas.
 	messageID, streamed string
+	// subagents holds each subagent's current message.
+	subagents map[string]string
 	// text is that of the current message. carried is that of the messages
 	// before it which were cut off, and which the model was asked to continue.
 	text, carried string
@@ -46,7 +48,7 @@ type parser struct {
 }
 
 func newParser(host *agent.Host) *parser {
-	return &parser{host: host, spent: agent.NoUsage(), answerCalls: map[string]bool{}, edits: map[string]string{}}
+	return &parser{host: host, spent: agent.NoUsage(), answerCalls: map[string]bool{}, edits: map[string]string{}, subagents: map[string]string{}}
 }
 
 func (p *parser) Done() bool { return p.result != nil && p.background == 0 }
@@ -140,9 +142,13 @@ func (p *parser) begin(m *messageFields) {
 	p.text, p.working, p.result = "", false, nil
 	p.host.Turn()
 	p.output = m.Usage.Output
-	p.running.InputTokens += m.Usage.Input + m.Usage.CacheRead + m.Usage.CacheWrite
-	p.running.CachedTokens += m.Usage.CacheRead
-	p.running.OutputTokens += m.Usage.Output
+	p.count(m.Usage)
+}
+
+func (p *parser) count(used tokens) {
+	p.running.InputTokens += used.Input + used.CacheRead + used.CacheWrite
+	p.running.CachedTokens += used.CacheRead
+	p.running.OutputTokens += used.Output
 }
 
 func (p *parser) assistant(l *line) {
@@ -154,6 +160,10 @@ func (p *parser) assistant(l *line) {
 	main := l.Parent == ""
 	if main {
 		p.begin(m)
+	} else if p.subagents[l.Parent] != m.ID {
+		p.subagents[l.Parent] = m.ID
+		p.count(m.Usage)
+		p.showUsage()
 	}
 	shown := !main || p.streamed != "" && m.ID == p.streamed
 	for i := range m.Content {

@@ -43,7 +43,7 @@ func (p *parser) failure(end *outcome) *agent.Error {
 		return agent.Explain(agent.OutputInvalid, message)
 	case strings.HasPrefix(end.Reason, "aborted"):
 		return agent.Errorf(agent.Cancelled, "claude was interrupted")
-	case strings.Contains(message, "No conversation found"):
+	case strings.Contains(message, "No conversation found") || strings.Contains(message, "requires a valid session ID"):
 		return agent.Explain(agent.SessionLost, message)
 	case p.errorClass == "rate_limit" && !p.resetAt.IsZero():
 		failure := agent.Explain(agent.QuotaExhausted, message)

@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -91,6 +92,15 @@ type streamEvent struct {
 		Text     string `json:"text"`
 		Thinking string `json:"thinking"`
 	} `json:"delta"`
+}
+
+// UnmarshalJSONFrom passes over the plain name that some system lines give as
+// their event.
+func (e *streamEvent) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	if in.PeekKind() != '{' {
+		return in.SkipValue()
+	}
+	return errors.ErrUnsupported // Decode as usual.
 }
 
 type block struct {

@@ -4,9 +4,12 @@ package agenttest
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/millrun/millrun/agent"
@@ -113,4 +116,13 @@ func (o *Outcome) Notices(level agent.Level) string {
 		}
 	}
 	return text.String()
+}
+
+// Running reports whether a process is alive. A zombie is not.
+func Running(pid int) bool {
+	if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err == nil {
+		return !strings.Contains(string(stat), ") Z ")
+	}
+	process, err := os.FindProcess(pid)
+	return err == nil && process.Signal(syscall.Signal(0)) == nil
 }

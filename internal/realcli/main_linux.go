@@ -38,12 +38,13 @@ func rerunIsolated() (code int, err error) {
 		return 0, err
 	}
 	cmd := exec.CommandContext(context.Background(), self, os.Args[1:]...)
-	cmd.Env = append(os.Environ(), isolated+"=1")
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	if os.Geteuid() != 0 {
-		// Only root may make a network namespace: become it, and try again.
-		cmd.Env = os.Environ()
+	root := os.Geteuid() == 0
+	if root {
+		cmd.Env = append(os.Environ(), isolated+"=1")
+	} else {
+		// Only root may make one: run again as the root of a user namespace.
 		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
 		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
@@ -51,7 +52,7 @@ func rerunIsolated() (code int, err error) {
 	ended := make(chan error)
 	go func() {
 		runtime.LockOSThread() // For good: the thread ends with the goroutine.
-		if cmd.SysProcAttr.Cloneflags == 0 {
+		if root {
 			if err := enterLoopbackOnly(); err != nil {
 				ended <- err
 				return
