@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -68,6 +69,19 @@ type Limits struct {
 	Turns          int     `json:"turns,omitempty"`
 	Tokens         int64   `json:"tokens,omitempty"`
 	CostUSD        float64 `json:"costUsd,omitempty"`
+}
+
+// With returns l with the limits that over sets.
+func (l Limits) With(over Limits) Limits {
+	return Limits{
+		Attempts:       cmp.Or(over.Attempts, l.Attempts),
+		TimeoutMS:      cmp.Or(over.TimeoutMS, l.TimeoutMS),
+		IdleMS:         cmp.Or(over.IdleMS, l.IdleMS),
+		CheckTimeoutMS: cmp.Or(over.CheckTimeoutMS, l.CheckTimeoutMS),
+		Turns:          cmp.Or(over.Turns, l.Turns),
+		Tokens:         cmp.Or(over.Tokens, l.Tokens),
+		CostUSD:        cmp.Or(over.CostUSD, l.CostUSD),
+	}
 }
 
 // String lists the limits that are set.

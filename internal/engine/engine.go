@@ -53,7 +53,7 @@ func (e *Engine) Start(ctx context.Context, state *flow.State) (*Driver, error) 
 // Resume claims a stored run and applies a person's request to it. If the
 // request is refused the run stays as it was.
 func (e *Engine) Resume(ctx context.Context, id string, request *flow.Request) (*Driver, error) {
-	d, err := e.takeOver(ctx, id)
+	d, err := e.TakeOver(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -64,8 +64,8 @@ func (e *Engine) Resume(ctx context.Context, id string, request *flow.Request) (
 	return d, nil
 }
 
-// takeOver claims a stored run and settles what its last owner left unfinished.
-func (e *Engine) takeOver(ctx context.Context, id string) (*Driver, error) {
+// TakeOver claims a stored run and settles what its last owner left unfinished.
+func (e *Engine) TakeOver(ctx context.Context, id string) (*Driver, error) {
 	claim, state, err := e.Store.Claim(ctx, id)
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (e *Engine) takeOver(ctx context.Context, id string) (*Driver, error) {
 // run has stopped.
 func (e *Engine) Signal(ctx context.Context, id string, signal store.Signal) error {
 	for {
-		d, err := e.takeOver(ctx, id)
+		d, err := e.TakeOver(ctx, id)
 		if err == nil {
 			defer d.Release()
 			return d.signalStopped(ctx, signal)

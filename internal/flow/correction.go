@@ -35,7 +35,7 @@ func developed(s *State, outcome *Outcome) Verdict {
 	turnTaken(s, Developer)
 	p, report := &s.Progress, outcome.Report
 	setCandidate(s, outcome.Candidate)
-	p.Checkpoint = nil
+	p.Checkpoint, p.NeedsSetup = nil, outcome.NeedsSetup
 	s.Output, s.SessionID = report.Summary, p.Seats[Developer].Session.ID
 	if report.Status == "blocked" {
 		p.Developed = false

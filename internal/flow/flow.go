@@ -89,6 +89,8 @@ type Outcome struct {
 	Toolchain string
 	// Rebuilt says that the worktree was made anew.
 	Rebuilt bool
+	// NeedsSetup says that the agents' worktree is not set up for Candidate.
+	NeedsSetup bool
 
 	Answer   string
 	Plan     *record.Plan

@@ -68,7 +68,7 @@ func owed(s *State) Decision {
 func ready(step string) Decision { return Decision{Ready: []Task{{Step: step}}} }
 
 func develop(s *State) Decision {
-	if !s.Progress.SetUp {
+	if s.Progress.NeedsSetup && s.Progress.Seats[Developer].Reply == nil {
 		return ready(Setup)
 	}
 	return ready(Developer)
@@ -124,7 +124,7 @@ func (implement) Apply(s *State, step string, outcome *Outcome) Verdict {
 	case Baseline:
 		p.Baselined = true
 	case Setup:
-		p.SetUp = true
+		p.NeedsSetup = false
 	case Architect:
 		return planned(s, outcome.Plan)
 	case Developer:
@@ -181,13 +181,13 @@ func prepared(s *State, outcome *Outcome) Verdict {
 		s.Receipt, s.Review = nil, nil
 	}
 	if outcome.Rebuilt {
-		p.SetUp = false
 		// A reply about edits that were lost with the worktree is worthless.
-		seat := p.Seats[Developer]
-		seat.Reply = nil
-		s.SetSeat(Developer, seat)
+		if seat := p.Seats[Developer]; seat.Reply != nil {
+			seat.Reply = nil
+			s.SetSeat(Developer, seat)
+		}
 	}
-	p.Prepared, p.Rollback = true, nil
+	p.Prepared, p.Rollback, p.NeedsSetup = true, nil, outcome.NeedsSetup
 	setCandidate(s, outcome.Candidate)
 	if p.Developed && s.Tree == s.Base.Tree {
 		return sendBack(s, &Correction{Fault: Unchanged, Summary: "no file was changed"})

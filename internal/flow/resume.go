@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,7 @@ const MaxNote = 20_000
 type Request struct {
 	Now time.Time
 
-	Answer  *string
+	Answer  string
 	Approve []string
 	Reject  string
 	Note    string
@@ -75,16 +74,7 @@ func (r *Request) reopen(s *State, writer string) error {
 	p.Failure, p.Hold, p.HoldCause = nil, nil, nil
 
 	old := s.Settings.Limits
-	limits := record.Limits{
-		Attempts:       cmp.Or(r.Limits.Attempts, old.Attempts),
-		TimeoutMS:      cmp.Or(r.Limits.TimeoutMS, old.TimeoutMS),
-		IdleMS:         cmp.Or(r.Limits.IdleMS, old.IdleMS),
-		CheckTimeoutMS: cmp.Or(r.Limits.CheckTimeoutMS, old.CheckTimeoutMS),
-		Turns:          cmp.Or(r.Limits.Turns, old.Turns),
-		Tokens:         cmp.Or(r.Limits.Tokens, old.Tokens),
-		CostUSD:        cmp.Or(r.Limits.CostUSD, old.CostUSD),
-	}
-	if limits != old {
+	if limits := old.With(r.Limits); limits != old {
 		s.Settings = new(*s.Settings)
 		s.Settings.Limits = limits
 		s.Notice("limits changed on resume: from (%s) to (%s)", old, limits)
@@ -137,7 +127,7 @@ func (r *Request) replaceCommands(s *State) {
 		s.Notice("set-up changed on resume to %q", r.Setup)
 		s.Settings = new(*s.Settings)
 		s.Settings.Setup, s.Settings.SetupFrom = r.Setup, record.Configured
-		s.Receipt, s.Review, s.Progress.Baselined, s.Progress.SetUp = nil, nil, false, false
+		s.Receipt, s.Review, s.Progress.Baselined = nil, nil, false
 	}
 }
 
@@ -243,21 +233,21 @@ func (r *Request) invalidate(s *State) error {
 func (r *Request) answer(s *State) error {
 	question := s.Progress.Question
 	switch {
-	case question == nil && r.Answer == nil:
+	case question == nil && r.Answer == "":
 		return nil
 	case question == nil:
-		if slices.ContainsFunc(s.Notes, func(n record.Note) bool { return n.Kind == record.NoteAnswer && n.Text == *r.Answer }) {
+		if slices.ContainsFunc(s.Notes, func(n record.Note) bool { return n.Kind == record.NoteAnswer && n.Text == r.Answer }) {
 			return nil // The command is being repeated after a crash.
 		}
 		return agent.Errorf(record.InvalidInput, "run %s has no open question", s.ID).WithHint("to guide it: millrun steer %s TEXT", s.ID)
-	case r.Answer == nil:
+	case r.Answer == "":
 		return agent.Errorf(record.AnswerRequired, "answer_required: the %s asks: %s", question.Step, question.Message).
 			WithHint("millrun resume %s --answer TEXT", s.ID)
 	}
-	if err := CheckNote("answer_required: the answer", *r.Answer, record.AnswerRequired); err != nil {
+	if err := CheckNote("answer_required: the answer", r.Answer, record.AnswerRequired); err != nil {
 		return err
 	}
-	s.Notes = append(s.Notes, record.Note{Kind: record.NoteAnswer, Text: *r.Answer, Question: question.Message})
+	s.Notes = append(s.Notes, record.Note{Kind: record.NoteAnswer, Text: r.Answer, Question: question.Message})
 	// What was wrong before the answer may be right after it.
 	s.Progress.Question, s.Progress.Rejected = nil, nil
 	return nil

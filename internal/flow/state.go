@@ -40,9 +40,9 @@ type Progress struct {
 	// Answered says that an in-place run has its answer.
 	Answered bool `json:"answered,omitempty"`
 
-	Prepared  bool `json:"prepared,omitempty"`
-	Baselined bool `json:"baselined,omitempty"`
-	SetUp     bool `json:"setUp,omitempty"`
+	Prepared   bool `json:"prepared,omitempty"`
+	Baselined  bool `json:"baselined,omitempty"`
+	NeedsSetup bool `json:"needsSetup,omitempty"`
 	// Planned and Developed say that the role owes no further turn.
 	Planned      bool `json:"planned,omitempty"`
 	Investigated bool `json:"investigated,omitempty"`
@@ -121,7 +121,18 @@ func (s *State) View() *State {
 
 // Key names the run's refs, folders and processes. An id alone would not do:
 // two homes may use the same one on one repository.
-func (s *State) Key() string { return s.ID + "-" + s.TraceID[:8] }
+func (s *State) Key() string { return s.ID + "-" + s.TraceID[:keyDigits] }
+
+const keyDigits = 8
+
+// IDOfKey returns the id in a run's [State.Key].
+func IDOfKey(key string) (id string, ok bool) {
+	end := len(key) - keyDigits - 1
+	if end < 1 || key[end] != '-' {
+		return "", false
+	}
+	return key[:end], true
+}
 
 // SetSeat replaces a role's seat.
 func (s *State) SetSeat(role string, seat Seat) {

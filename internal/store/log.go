@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"database/sql"
 	"encoding/json"
 	"strconv"
@@ -175,4 +176,24 @@ func appendJSON[T record.Payload | *record.Terminal](line []byte, value T) []byt
 		encoded, _ = json.Marshal(agent.Event{Type: agent.Status, Level: agent.Diagnostic, Message: "an event could not be encoded: " + err.Error()})
 	}
 	return append(line, encoded...)
+}
+
+// WithoutText returns the lines that are not streamed text, thinking or check
+// output. It relies on encode writing an event's type before its other fields.
+func WithoutText(lines []byte) []byte {
+	const typeKey = `"event":{"type":"`
+	var kept []byte
+	for line := range bytes.Lines(lines) {
+		_, kind, _ := bytes.Cut(line, []byte(typeKey))
+		if bytes.HasPrefix(kind, []byte(record.EventAgent)) {
+			_, kind, _ = bytes.Cut(kind, []byte(typeKey))
+		}
+		kind, _, _ = bytes.Cut(kind, []byte{'"'})
+		switch agent.EventType(kind) {
+		case agent.TextDelta, agent.ThinkingDelta, record.EventCheckOutput:
+		default:
+			kept = append(kept, line...)
+		}
+	}
+	return kept
 }

@@ -139,3 +139,9 @@ func (r *Repo) lockPath(ref string) string { return filepath.Join(r.GitDir, ref+
 
 // unlock removes the lock that a crash left on a ref. If it cannot, git says so next.
 func (r *Repo) unlock(ref string) { _ = os.Remove(r.lockPath(ref)) }
+
+// OnBranch reports whether a branch, a tag or a remote-tracking ref holds commit.
+func (r *Repo) OnBranch(ctx context.Context, commit string) (bool, error) {
+	holders, err := r.tips(ctx, "", "--count=1", "--contains="+commit, "refs/heads", "refs/tags", "refs/remotes")
+	return len(holders) > 0, err
+}

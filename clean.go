@@ -1,0 +1,145 @@
+package millrun
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/step"
+	"github.com/millrun/millrun/internal/workspace"
+	"github.com/millrun/millrun/record"
+)
+
+// CleanOptions says what [Runtime.Clean] may remove.
+type CleanOptions struct {
+	// IDs names the runs to look at. By default that is all of them.
+	IDs []string
+	// Force removes work that is on no branch, too. It needs IDs.
+	Force bool
+	// DryRun reports what would be removed, and removes nothing.
+	DryRun bool
+}
+
+// Cleaned says what became of one run's worktrees and snapshots.
+type Cleaned struct {
+	ID      string `json:"id"`
+	Removed bool   `json:"removed"`
+	// Reason says why they were kept.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Clean removes the worktrees and snapshots of runs whose work is safely on a
+// branch. Records, logs and branches stay, and a live run is never touched. A
+// nil opts means every run, and nothing that is undelivered.
+func (r *Runtime) Clean(ctx context.Context, opts *CleanOptions) ([]Cleaned, error) {
+	opts = cmp.Or(opts, &CleanOptions{})
+	ids := opts.IDs
+	if len(ids) == 0 {
+		if opts.Force {
+			return nil, agent.Errorf(record.InvalidInput, "--force destroys undelivered work, so it needs the runs to be named").WithHint("millrun clean --force RUN")
+		}
+		var err error
+		if ids, err = r.withWorktrees(); err != nil {
+			return nil, err
+		}
+	}
+	report := []Cleaned{}
+	for _, id := range ids {
+		reason, err := r.cleanRun(ctx, id, opts)
+		if errors.Is(err, record.NotFound) && len(opts.IDs) > 0 || ctx.Err() != nil {
+			return report, cmp.Or(err, ctx.Err())
+		} else if err != nil {
+			reason = agent.AsError(err, record.GitFailed).Message
+		}
+		report = append(report, Cleaned{ID: id, Removed: reason == "", Reason: reason})
+	}
+	return report, nil
+}
+
+// withWorktrees lists the runs that have a folder of worktrees.
+func (r *Runtime) withWorktrees() ([]string, error) {
+	entries, err := os.ReadDir(step.Folders(r.options.Home))
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, agent.AsError(err, record.StoreFailed)
+	}
+	var ids []string
+	for _, entry := range entries {
+		if id, ok := flow.IDOfKey(entry.Name()); ok {
+			ids = append(ids, id)
+		}
+	}
+	return ids, nil
+}
+
+// cleanRun removes one run's files, or says why it must not.
+func (r *Runtime) cleanRun(ctx context.Context, id string, opts *CleanOptions) (reason string, err error) {
+	driver, err := r.engine.TakeOver(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	defer driver.Release()
+	state := driver.State()
+	if state.Kind == record.KindRun {
+		return "it worked in place, and has no files of its own", nil
+	}
+	repo, err := r.repositoryOf(ctx, state)
+	if err != nil {
+		if opts.Force && !opts.DryRun {
+			return "", os.RemoveAll(step.Folder(r.options.Home, state))
+		}
+		return "", err
+	}
+	if !opts.Force {
+		if reason, err := undelivered(ctx, repo, state); reason != "" || err != nil {
+			return reason, err
+		}
+	}
+	if opts.DryRun {
+		return "", nil
+	}
+	if err := errors.Join(
+		repo.Worktree(state.Worktree).Remove(ctx),
+		repo.Worktree(step.CleanRoomPath(r.options.Home, state)).Remove(ctx),
+		repo.DeleteRefs(ctx, step.RefPrefix(state)),
+	); err != nil {
+		return "", err
+	}
+	return "", os.RemoveAll(step.Folder(r.options.Home, state))
+}
+
+// undelivered says what removing a run's files would lose, if anything.
+func undelivered(ctx context.Context, repo *workspace.Repo, state *flow.State) (string, error) {
+	tree := state.Tree
+	if _, err := os.Stat(state.Worktree); err == nil {
+		if tree, err = repo.Worktree(state.Worktree).Peek(ctx); err != nil {
+			return "", err
+		}
+	}
+	switch {
+	case state.Status == Waiting, state.Status == Running:
+		return "it is waiting to be resumed", nil
+	case state.Status != Succeeded && (tree != state.Base.Tree || state.Tree != state.Base.Tree):
+		return "its edits are on no branch", nil
+	case tree != state.Tree:
+		return "its worktree has been edited since the delivery", nil
+	case state.Status != Succeeded:
+		return "", nil
+	}
+	if reachable, err := repo.OnBranch(ctx, state.Commit); reachable || err != nil {
+		return "", err
+	}
+	return "its commit is no longer on any branch", nil
+}
+
+// forgetAll removes the files of every run of a runtime that keeps no records.
+func (r *Runtime) forgetAll() error {
+	ids, err := r.withWorktrees()
+	for _, id := range ids {
+		_, failure := r.cleanRun(context.Background(), id, &CleanOptions{Force: true})
+		err = errors.Join(err, failure)
+	}
+	return err
+}

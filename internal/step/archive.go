@@ -1,0 +1,99 @@
+package step
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/text"
+	"github.com/millrun/millrun/internal/workspace"
+	"github.com/millrun/millrun/record"
+)
+
+// archive commits exactly the candidate to a branch. Once begun it is finished,
+// cancelled or not: half a delivery helps nobody.
+func (w *work) archive(ctx context.Context) error {
+	ctx, s := context.WithoutCancel(ctx), w.State
+	delivery := workspace.Delivery{
+		Ref: RefPrefix(s) + "/delivery", Branch: "millrun/" + s.Plan.Name,
+		Tree: s.Tree, Parent: s.Base.Commit, Message: commitMessage(s),
+	}
+	earlier := s.Progress.Delivery
+	if earlier != nil {
+		delivery.Branch, delivery.Parent, delivery.Advance = earlier.Branch, earlier.Commit, true
+	}
+
+	if w.outcome.Delivery = earlier; earlier == nil || earlier.Tree != s.Tree {
+		delivered, err := w.Repo.Deliver(ctx, delivery)
+		if err != nil {
+			return err
+		}
+		if earlier != nil && delivered.Branch != earlier.Branch {
+			w.notice(fmt.Sprintf("%s has moved or is checked out, so the revision is on %s", earlier.Branch, delivered.Branch))
+		}
+		w.outcome.Delivery = &flow.Delivery{Branch: delivered.Branch, Commit: delivered.Commit, Tree: s.Tree}
+	}
+	if err := w.cleanRoom().Remove(ctx); err != nil {
+		w.notice("the clean room could not be removed: " + err.Error())
+	}
+	return nil
+}
+
+func commitMessage(s *flow.State) string {
+	request, body := s.Settings.Prompt, s.Plan.Proposal
+	if s.Progress.Delivery != nil {
+		body = s.Output
+		for _, note := range s.Notes {
+			if note.Kind == record.NoteRevision {
+				request = note.Text
+			}
+		}
+	}
+	evidence := "Not verified: there were no checks to run."
+	if s.Verified {
+		evidence = "Checks passed on this tree:"
+		for _, command := range s.Checks() {
+			evidence += "\n- " + text.Line(command, 200)
+		}
+	}
+	paragraphs := []string{subject(request, s.Plan.Name)}
+	if body = wrap(text.Inert(text.Cut(body, 4000))); body != "" {
+		paragraphs = append(paragraphs, body)
+	}
+	return strings.Join(append(paragraphs, evidence, "Millrun-Run: "+s.ID), "\n\n") + "\n"
+}
+
+const messageWidth = 72
+
+// subject is the request's first line or, if that is too long for one, the plan's name.
+func subject(request, name string) string {
+	line := strings.TrimRight(strings.TrimLeft(text.Line(request, 1000), "#*- "), ".:* ")
+	if line == "" || utf8.RuneCountInString(line) > messageWidth {
+		line = strings.ReplaceAll(name, "-", " ")
+	}
+	// A first word such as "fix:" or "parseURL" is spelt that way on purpose.
+	if word, _, _ := strings.Cut(line, " "); strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLower(r) }) {
+		return line
+	}
+	first, size := utf8.DecodeRuneInString(line)
+	return string(unicode.ToUpper(first)) + line[size:]
+}
+
+// wrap folds the lines of prose that are too long for a commit message.
+func wrap(prose string) string {
+	var folded []string
+	for line := range strings.Lines(strings.TrimSpace(prose)) {
+		current := ""
+		for word := range strings.FieldsSeq(line) {
+			if current != "" && utf8.RuneCountInString(current+word) >= messageWidth {
+				folded, current = append(folded, current), ""
+			}
+			current = strings.TrimPrefix(current+" "+word, " ")
+		}
+		folded = append(folded, current)
+	}
+	return strings.Join(folded, "\n")
+}

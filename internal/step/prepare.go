@@ -1,0 +1,72 @@
+package step
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/millrun/millrun/internal/check"
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/workspace"
+)
+
+// prepare makes the agents' worktree, or mends it, and reads what it holds now.
+func (w *work) prepare(ctx context.Context) error {
+	s := w.State
+	w.outcome.Toolchain = check.Toolchain(s.Checks(), w.Roster.Env)
+	created, err := w.ensure(ctx, w.worktree(), s.Tree)
+	if err != nil {
+		return err
+	}
+	w.outcome.Rebuilt = created
+	tree := s.Tree
+	switch {
+	case !created:
+		if tree, err = w.snapshot(ctx); err != nil {
+			return err
+		}
+	case s.Progress.Checkpoint != nil:
+		w.notice(fmt.Sprintf("the worktree was lost and has been rebuilt from tree %.12s; ignored files, and any edits since that snapshot, could not be kept", tree))
+	case s.Plan != nil && s.Progress.Delivery == nil:
+		w.notice(fmt.Sprintf("the worktree was lost and has been rebuilt from tree %.12s; ignored files and edits by hand could not be kept", tree))
+	}
+
+	if target := s.Progress.Rollback[flow.MainRepository]; target != "" && target != tree {
+		ref, err := w.rollBack(ctx, tree, target)
+		if err != nil {
+			return err
+		}
+		w.notice("the edits that were rolled back are kept at " + ref)
+		tree = target
+	}
+	return w.propose(ctx, tree)
+}
+
+// ensure makes a worktree exist. One that it has to make holds tree.
+func (w *work) ensure(ctx context.Context, worktree *workspace.Worktree, tree string) (created bool, err error) {
+	if created, err = worktree.Ensure(ctx, w.State.Base.Commit, tree); err != nil || !created {
+		return false, err
+	}
+	return true, w.fillSubmodules(ctx, worktree, tree)
+}
+
+func (w *work) fillSubmodules(ctx context.Context, worktree *workspace.Worktree, tree string) error {
+	files, err := w.files(ctx, tree)
+	if err != nil {
+		return err
+	}
+	empty, err := worktree.FillSubmodules(ctx, files)
+	if len(empty) > 0 {
+		w.notice("these submodules are empty in the run, since your checkout lacks them (git submodule update --init): " + strings.Join(empty, ", "))
+	}
+	return err
+}
+
+// rollBack puts target in the agents' worktree, having kept current under a ref.
+func (w *work) rollBack(ctx context.Context, current, target string) (ref string, err error) {
+	name := "discarded/" + current[:12]
+	if _, err := w.keep(ctx, name, current); err != nil {
+		return "", err
+	}
+	return RefPrefix(w.State) + "/" + name, w.worktree().Restore(ctx, target)
+}

@@ -1,0 +1,130 @@
+package step
+
+import (
+	"context"
+	"errors"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/check"
+	"github.com/millrun/millrun/internal/proc"
+	"github.com/millrun/millrun/internal/text"
+	"github.com/millrun/millrun/internal/workspace"
+	"github.com/millrun/millrun/record"
+)
+
+// setupMark names the note in which a worktree remembers its recipe.
+const setupMark = "setup"
+
+// recipe is how a worktree that holds one tree is made ready for checks.
+type recipe struct {
+	copy     []string
+	commands []string
+	// fingerprint changes with the commands and the lockfiles. It is empty if
+	// there is nothing to do.
+	fingerprint string
+}
+
+func (r recipe) doneIn(worktree *workspace.Worktree) bool {
+	return worktree.Mark(setupMark) == r.fingerprint
+}
+
+func (w *work) recipe(ctx context.Context, tree string) (recipe, error) {
+	files, err := w.files(ctx, tree)
+	if err != nil {
+		return recipe{}, err
+	}
+	settings := w.State.Settings
+	r := recipe{copy: settings.Copy, commands: settings.Setup}
+	if settings.SetupFrom == record.Detected {
+		r.commands = check.Detect(w.Repo.FS(ctx, tree, files)).Setup
+	}
+	if len(r.copy)+len(r.commands) > 0 {
+		r.fingerprint = check.SetupFingerprint(r.commands, files)
+	}
+	return r, nil
+}
+
+// setup readies the agents' worktree.
+func (w *work) setup(ctx context.Context) error {
+	broken, err := w.makeReady(ctx, w.worktree(), w.State.Tree)
+	if broken != nil {
+		w.notice("set-up fails on the developer's edits: " + broken.Command)
+	}
+	return err
+}
+
+// makeReady copies files into a worktree that holds tree, and sets it up unless
+// that has been done. A command that fails because of the change itself is
+// returned as broken, for the developer to mend. Any other failure is a
+// [record.SetupFailed] error, for a person.
+func (w *work) makeReady(ctx context.Context, worktree *workspace.Worktree, tree string) (broken *record.CheckResult, err error) {
+	recipe, err := w.recipe(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	if len(recipe.copy) > 0 {
+		if err := worktree.CopyIn(ctx, recipe.copy); err != nil {
+			return nil, err
+		}
+	}
+	if recipe.doneIn(worktree) {
+		return nil, nil
+	}
+	if err := worktree.SetMark(setupMark, "unfinished"); err != nil {
+		return nil, err
+	}
+
+	failed, err := w.runUntilFailure(ctx, worktree, recipe.commands)
+	if len(recipe.commands) > 0 {
+		// Even a set-up that failed half way must not leave its files in a snapshot.
+		err = errors.Join(err, worktree.AdoptSetup(context.WithoutCancel(ctx), tree))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if failed == nil {
+		return nil, worktree.SetMark(setupMark, recipe.fingerprint)
+	}
+	onBase, err := w.recipe(ctx, w.State.Base.Tree)
+	if err != nil {
+		return nil, err
+	}
+	if failed.Status == record.CheckFailed && onBase.fingerprint != recipe.fingerprint {
+		return failed, nil
+	}
+	return nil, agent.Errorf(record.SetupFailed, "set-up failed: %s\n%s", failed.Command, text.Cut(failed.Excerpt, 1500)).
+		WithHint("mend that and resume, or give other commands with --setup CMD (--setup '' for none)")
+}
+
+func (w *work) runUntilFailure(ctx context.Context, worktree *workspace.Worktree, commands []string) (*record.CheckResult, error) {
+	for _, command := range commands {
+		result, err := w.run(ctx, worktree, command)
+		if err != nil {
+			return nil, err
+		}
+		if result.Status != record.CheckPassed {
+			return &result, nil
+		}
+	}
+	return nil, nil
+}
+
+// run runs a check or a set-up command inside the write boundary.
+func (w *work) run(ctx context.Context, worktree *workspace.Worktree, command string) (record.CheckResult, error) {
+	left, err := w.TimeLeft()
+	if err != nil {
+		return record.CheckResult{}, err
+	}
+	if left > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, left)
+		defer cancel()
+	}
+	w.Emit(agent.Event{Type: agent.Status, Name: "command", Message: command})
+	runner := check.Runner{
+		Dir: worktree.Path, Env: w.Roster.Env, Tag: w.State.Key(), Output: w.Output,
+		Timeout:  record.Duration(w.State.Settings.Limits.CheckTimeoutMS),
+		Boundary: &proc.Boundary{Writable: append([]string{worktree.Path}, w.Roster.User.Sandbox.Writable...), Protected: w.protected()},
+	}
+	return runner.Run(ctx, command)
+}

@@ -1,0 +1,143 @@
+// Package step performs each kind of step, with agents, checks and git.
+package step
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/engine"
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/roster"
+	"github.com/millrun/millrun/internal/workspace"
+	"github.com/millrun/millrun/record"
+)
+
+// Performer performs the steps of one run.
+type Performer struct {
+	// Home holds the store and the worktrees.
+	Home   string
+	Roster *roster.Roster
+	// Repo is nil for an in-place run.
+	Repo *workspace.Repo
+	// Prompt is the ticket. It is the stored one unless this process started the
+	// run, in which case no secret in it has been masked.
+	Prompt string
+	// Backoff is the wait before each retry of a transient failure.
+	Backoff []time.Duration
+
+	// listings spares listing a large tree again at every step.
+	listingsMu sync.Mutex
+	listings   map[string][]workspace.File
+}
+
+// Perform implements [engine.Performer].
+func (p *Performer) Perform(ctx context.Context, job *engine.Job) *flow.Outcome {
+	w := &work{Performer: p, Job: job, outcome: &flow.Outcome{}}
+	perform := map[string]func(context.Context) error{
+		flow.Agent:     w.inPlace,
+		flow.Prepare:   w.prepare,
+		flow.Baseline:  w.baseline,
+		flow.Architect: w.architect,
+		flow.Setup:     w.setup,
+		flow.Developer: w.developer,
+		flow.Verify:    w.verify,
+		flow.Reviewer:  w.reviewer,
+		flow.Archive:   w.archive,
+	}[job.Step]
+	err := perform(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		_, outOfTime := job.TimeLeft()
+		err = errors.Join(outOfTime, err)
+	}
+	w.outcome.Err = agent.AsError(err, record.GitFailed)
+	return w.outcome
+}
+
+// work is one attempt in progress.
+type work struct {
+	*Performer
+	*engine.Job
+
+	outcome *flow.Outcome
+}
+
+func (w *work) notice(message string) { w.outcome.Notices = append(w.outcome.Notices, message) }
+
+// Folders returns the folder that holds each run's [Folder].
+func Folders(home string) string { return filepath.Join(home, "worktrees") }
+
+// Folder returns the folder that holds a run's worktrees.
+func Folder(home string, state *flow.State) string {
+	return filepath.Join(Folders(home), state.Key())
+}
+
+// WorktreePath returns where a run's agents work.
+func WorktreePath(home string, state *flow.State) string {
+	return filepath.Join(Folder(home, state), "work")
+}
+
+// CleanRoomPath returns where a run's checks run. No agent can write there.
+func CleanRoomPath(home string, state *flow.State) string {
+	return filepath.Join(Folder(home, state), "clean")
+}
+
+// RefPrefix returns the prefix of the refs that keep a run's trees alive.
+func RefPrefix(state *flow.State) string { return "refs/millrun/" + state.Key() }
+
+func (w *work) worktree() *workspace.Worktree { return w.Repo.Worktree(w.State.Worktree) }
+
+func (w *work) cleanRoom() *workspace.Worktree {
+	return w.Repo.Worktree(CleanRoomPath(w.Home, w.State))
+}
+
+// protected lists what no default grant of the write boundary may open up.
+func (w *work) protected() []string {
+	if w.Repo == nil {
+		return []string{w.Home}
+	}
+	return []string{w.Home, w.Repo.Root, w.Repo.GitDir}
+}
+
+// keep makes a tree survive git's garbage collection, under one of the run's refs.
+func (w *work) keep(ctx context.Context, name, tree string) (commit string, err error) {
+	return w.Repo.Keep(ctx, RefPrefix(w.State)+"/"+name, tree, w.State.Base.Commit)
+}
+
+// snapshot reads the agents' worktree and keeps its tree.
+func (w *work) snapshot(ctx context.Context) (string, error) {
+	tree, err := w.worktree().Snapshot(ctx)
+	if err == nil && tree != w.State.Tree {
+		_, err = w.keep(ctx, "snapshot", tree)
+	}
+	return tree, err
+}
+
+// propose makes tree the candidate.
+func (w *work) propose(ctx context.Context, tree string) error {
+	w.outcome.Candidate = flow.Candidate{flow.MainRepository: tree}
+	recipe, err := w.recipe(ctx, tree)
+	w.outcome.NeedsSetup = err == nil && !recipe.doneIn(w.worktree())
+	return err
+}
+
+// files lists a tree.
+func (p *Performer) files(ctx context.Context, tree string) ([]workspace.File, error) {
+	p.listingsMu.Lock()
+	defer p.listingsMu.Unlock()
+	if files, ok := p.listings[tree]; ok {
+		return files, nil
+	}
+	files, err := p.Repo.Files(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	if p.listings == nil || len(p.listings) > 2 {
+		p.listings = map[string][]workspace.File{}
+	}
+	p.listings[tree] = files
+	return files, nil
+}

@@ -1,0 +1,66 @@
+// Package text reads what people type and makes any text fit to show.
+package text
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Read returns a file's text, without a byte order mark and with LF line ends.
+// An error's text reads on from the file's name.
+func Read(r io.Reader, maxBytes int) (string, error) {
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, utf.BOMOverride(encoding.UTF8Validator)), int64(maxBytes)+1))
+	switch {
+	case errors.Is(err, encoding.ErrInvalidUTF8) || strings.ContainsRune(string(content), 0):
+		return "", errors.New("is not UTF-8 text: save it as UTF-8")
+	case err != nil:
+		return "", fmt.Errorf("cannot be read: %w", err)
+	case len(content) > maxBytes:
+		return "", fmt.Errorf("is over the limit of %d KiB", maxBytes>>10)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content)), nil
+}
+
+// Cut shortens s to at most limit bytes, marking the cut with an ellipsis.
+func Cut(s string, limit int) string {
+	const mark = "…"
+	if len(s) <= limit {
+		return s
+	}
+	end := max(limit-len(mark), 0)
+	for end > 0 && !utf8.RuneStart(s[end]) {
+		end--
+	}
+	return s[:end] + mark
+}
+
+// Inert replaces what a terminal would obey, rather than show, with U+FFFD:
+// control characters but newline and tab, and overrides of text direction.
+func Inert(s string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n' || r == '\t':
+			return r
+		case r == '\r':
+			return -1
+		case unicode.IsControl(r), r >= '\u202a' && r <= '\u202e', r >= '\u2066' && r <= '\u2069':
+			return utf8.RuneError
+		}
+		return r
+	}, s)
+}
+
+// Line returns the first line of s that is not blank, inert and at most limit
+// bytes long.
+func Line(s string, limit int) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(s), "\n")
+	return Cut(strings.Join(strings.Fields(Inert(Cut(line, 4*limit))), " "), limit)
+}

@@ -1,0 +1,125 @@
+package millrun
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/config"
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/step"
+	"github.com/millrun/millrun/internal/store"
+	"github.com/millrun/millrun/record"
+)
+
+// ResumeOptions says what a person has decided since a run stopped.
+type ResumeOptions struct {
+	Watch
+
+	// Answer answers the open question, in at most 20,000 characters.
+	Answer string
+	// Approve opens the gate that the run waits at: "plan" or "archive". It
+	// covers only the plan or tree that [Run.Waiting] names.
+	Approve []string
+	// Reject sends the work back from that gate, with Note saying why.
+	Reject string
+	Note   string
+	// Revise reopens a finished run for more work on the same branch.
+	Revise string
+
+	// Recover lets a step that died while it could write go on, with its
+	// partial edits. It names the step, or is "all".
+	Recover []string
+	// Discard rolls those edits back first. They stay reachable under a ref.
+	Discard bool
+	// Invalidate redoes steps and all that follows them, files included.
+	Invalidate []string
+
+	// Checks and Setup replace the run's unless they are nil.
+	Checks []string
+	Setup  []string
+	// Limits that are not zero replace the run's. Budgets count from the run's start.
+	Limits Limits
+}
+
+// Resume continues a run from its last committed step, and returns when it next
+// waits or ends. Finished steps are not repeated, but evidence is checked again:
+// an edit by hand, other checks or another toolchain mean a fresh verification
+// and review. The developer gets fresh attempts.
+//
+// A step that died while it could write is never repeated unless opts.Recover
+// names it. If another live process drives the run, the error is [ErrBusy].
+// After any refusal the run is as it was. A nil opts means the defaults.
+func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*Run, error) {
+	ctx, leave, err := r.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	opts = cmp.Or(opts, &ResumeOptions{})
+
+	flags := &config.Project{Checks: opts.Checks, Setup: opts.Setup, Limits: opts.Limits.layer()}
+	if err := flags.Validate(); err != nil {
+		return nil, err
+	}
+	agents, err := r.roster()
+	if err != nil {
+		return nil, err
+	}
+	driver, err := r.engine.Resume(ctx, id, &flow.Request{
+		Now: time.Now(), Answer: r.mask.String(opts.Answer), Note: r.mask.String(opts.Note), Revise: r.mask.String(opts.Revise),
+		Approve: opts.Approve, Reject: opts.Reject, Recover: opts.Recover, Discard: opts.Discard, Invalidate: opts.Invalidate,
+		Checks: opts.Checks, Setup: opts.Setup, Limits: flags.Limits.Record(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	state := driver.State()
+	performer := &step.Performer{Roster: agents, Prompt: state.Settings.Prompt}
+	if state.Kind == record.KindImplement && state.Commit == "" {
+		performer.Repo, err = r.repositoryOf(ctx, state)
+	}
+	if err != nil {
+		driver.Release()
+		return nil, err
+	}
+	return r.drive(ctx, driver, performer, &opts.Watch)
+}
+
+// Cancel stops a run from any process, and returns it once none of its
+// processes is left. Its edits are kept, and it can be resumed.
+func (r *Runtime) Cancel(ctx context.Context, id string) (*Run, error) {
+	return r.signal(ctx, id, store.Signal{Kind: store.Cancel})
+}
+
+// Pause asks a run to wait once the step under way has ended. It returns when
+// the request is recorded, which may be before the run waits.
+func (r *Runtime) Pause(ctx context.Context, id string) (*Run, error) {
+	return r.signal(ctx, id, store.Signal{Kind: store.Pause})
+}
+
+// Steer adds guidance, of at most 20,000 characters, that every later agent
+// turn sees. A run does not finish before an agent has seen it.
+func (r *Runtime) Steer(ctx context.Context, id, guidance string) (*Run, error) {
+	if err := flow.CheckNote("the guidance", guidance, record.InvalidInput); err != nil {
+		return nil, err
+	}
+	return r.signal(ctx, id, store.Signal{Kind: store.Steer, Text: r.mask.String(guidance)})
+}
+
+// signalPatience is how long a run's owner has to act on a signal.
+const signalPatience = time.Minute
+
+func (r *Runtime) signal(ctx context.Context, id string, signal store.Signal) (*Run, error) {
+	limited, cancel := context.WithTimeout(ctx, signalPatience)
+	defer cancel()
+	if err := r.engine.Signal(limited, id, signal); err != nil {
+		if limited.Err() != nil && ctx.Err() == nil {
+			return nil, agent.Errorf(record.Busy, "the process that drives run %s has not acted on the %s for a minute", id, signal.Kind).
+				WithHint("it may be suspended, and will act when it wakes; to see which it is: millrun store lock")
+		}
+		return nil, err
+	}
+	return r.Get(ctx, id)
+}
