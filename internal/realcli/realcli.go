@@ -60,7 +60,7 @@ func Env(tb testing.TB, modelURL string) []string {
 	return []string{
 		"HOME=" + home,
 		"PATH=" + strings.Join([]string{bin, tools, "/usr/bin", "/bin"}, string(os.PathListSeparator)),
-		"TMPDIR=" + os.TempDir(),
+		"TMPDIR=" + tb.TempDir(),
 		"CLAUDE_BIN=" + filepath.Join(bin, "claude"),
 		"CODEX_BIN=" + filepath.Join(bin, "codex"),
 		"ANTHROPIC_BASE_URL=" + modelURL,
