@@ -8,8 +8,7 @@
 // leave alone: the soft values of two resource limits that the kernel no longer
 // enforces. RLIMIT_LOCKS names the host process and the [Run]; RLIMIT_RSS holds
 // a hash of the tag. The first process is held at its exec, by ptrace, until it
-// is marked. Where ptrace is forbidden it is marked just after it starts, and
-// its session id covers the gap.
+// is marked. Where ptrace is forbidden, a shell holds it instead.
 //
 // Reading a mark takes one system call. When a Run ends, only the process ids
 // handed out since it began are read, unless there were so many that listing

@@ -36,37 +36,53 @@ func (t *tree) start(cmd *exec.Cmd, writable []string) error {
 	return confined(writable, func() error { return t.launch(cmd) })
 }
 
+// launch marks the process before it runs its first instruction.
 func (t *tree) launch(cmd *exec.Cmd) error {
-	if !gainsPrivilege(cmd.Path) && t.launchHeld(*cmd) {
-		return nil
+	if gainsPrivilege(cmd.Path) {
+		return t.launchGated(cmd)
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
+	held := *cmd
+	held.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Ptrace: true}
+	switch err := held.Start(); {
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, unix.ENOSYS):
+		return t.launchGated(cmd)
+	case err != nil:
 		return err
 	}
-	t.process = cmd.Process
-	// A program that has gained privilege cannot be marked.
-	if err := t.stamp(); err != nil && !errors.Is(err, unix.EPERM) {
+	t.process = held.Process
+	t.await(unix.WEXITED | unix.WSTOPPED)
+	// A seccomp filter may have killed the process for asking to be traced.
+	if t.stamp() != nil || unix.PtraceDetach(t.process.Pid) != nil {
 		t.discard()
-		return fmt.Errorf("mark the process (ulimit -Hx must be unlimited): %w", err)
+		return t.launchGated(cmd)
 	}
 	return nil
 }
 
-// launchHeld marks the process before it runs its first instruction. If it
-// reports false, the program has not run.
-func (t *tree) launchHeld(cmd exec.Cmd) bool {
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Ptrace: true}
-	if cmd.Start() != nil {
-		return false
+// launchGated has a shell wait for the mark and then become the program. It is
+// second best: a shell may drop variables with unusual names, and turns a
+// failure to start into an exit status.
+func (t *tree) launchGated(cmd *exec.Cmd) error {
+	gate, opener, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer gate.Close()
+	defer opener.Close()
+	cmd.Args = append([]string{"sh", "-c", `read -r _ <&3 && exec "$0" "$@" 3<&-`, cmd.Path}, cmd.Args[1:]...)
+	cmd.Path, cmd.ExtraFiles, cmd.SysProcAttr = "/bin/sh", []*os.File{gate}, &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return err
 	}
 	t.process = cmd.Process
-	t.await(unix.WEXITED | unix.WSTOPPED)
-	if t.stamp() != nil || unix.PtraceDetach(t.process.Pid) != nil {
-		t.discard()
-		return false
+	if err = t.stamp(); err == nil {
+		_, err = opener.WriteString("\n")
 	}
-	return true
+	if err != nil {
+		t.discard()
+		return fmt.Errorf("mark the process (the hard limit on file locks must be unlimited): %w", err)
+	}
+	return nil
 }
 
 // gainsPrivilege reports a set-id program, which would gain none under ptrace.

@@ -152,6 +152,19 @@ func TestLongRunIsFoundByListing(t *testing.T) {
 	}
 }
 
+// A set-id program is started without ptrace. Not parallel: a fork while a
+// script is being written makes it busy.
+func TestNothingOutlivesAGatedRun(t *testing.T) {
+	dir := t.TempDir()
+	script := write(t, dir+"/script", "#!/bin/sh\n"+daemons+`echo "$1"`, 0o755|os.ModeSetuid)
+	if !gainsPrivilege(script) {
+		t.Skip("this file system has no set-id bit")
+	}
+	if out, _ := capture(t, Spec{Args: []string{script, "a  $b"}, Dir: dir}); out != "a  $b\n" || survivors(t, dir) != 0 {
+		t.Errorf("printed %q and left %d processes", out, survivors(t, dir))
+	}
+}
+
 func TestOwnSessionWithoutTerminal(t *testing.T) {
 	t.Parallel()
 	out, _ := capture(t, Spec{Args: []string{"cat", "/proc/self/stat"}})
