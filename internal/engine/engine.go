@@ -5,6 +5,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -96,47 +97,75 @@ func (e *Engine) TakeOver(ctx context.Context, id string) (*Driver, error) {
 // run has stopped.
 func (e *Engine) Signal(ctx context.Context, id string, signal store.Signal) error {
 	for {
-		d, err := e.TakeOver(ctx, id)
-		if err == nil {
-			defer d.Release()
-			return d.signalStopped(ctx, signal)
-		}
-		if !errors.Is(err, record.Busy) {
+		if err := e.signalUnowned(ctx, id, signal); !errors.Is(err, record.Busy) {
 			return err
 		}
-		if signal.Sent == 0 {
+		pending, err := e.Store.Signals(ctx, id)
+		switch {
+		case err != nil:
+			return err
+		case slices.Contains(pending, signal):
+		case signal.Sent != 0 && signal.Kind != store.Cancel:
+			return nil
+		default:
+			// A cancel is repeated until the run stops, since its owner may have changed.
 			signal.Sent = time.Now().UnixNano()
 			if err := e.Store.Send(id, signal); err != nil {
 				return err
 			}
-			continue
 		}
-		waiting, err := e.Store.Signals(ctx, id)
-		if err != nil || signal.Kind != store.Cancel && !slices.Contains(waiting, signal) {
-			return err
+		select {
+		case <-time.After(askEvery):
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 }
 
+// askEvery is how often the sender of a signal looks at what became of it.
+const askEvery = 20 * time.Millisecond
+
+// signalUnowned applies a signal here, or fails with the code [record.Busy].
+func (e *Engine) signalUnowned(ctx context.Context, id string, signal store.Signal) error {
+	// Asking first spares the wait for a lock that a live owner will not give up.
+	if driven, err := e.Store.Driven(ctx, id); err != nil {
+		return err
+	} else if driven {
+		return record.Busy
+	}
+	d, err := e.TakeOver(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer d.Release()
+	return d.signalStopped(ctx, signal)
+}
+
 // signalStopped applies a signal to a run that no other process drives.
 func (d *Driver) signalStopped(ctx context.Context, signal store.Signal) error {
+	status := d.state.Status
+	ended := status == record.Succeeded || status == record.Failed || status == record.Cancelled
 	if signal.Sent != 0 {
-		waiting, err := d.engine.Store.Signals(ctx, d.state.ID)
-		if err != nil || !slices.Contains(waiting, signal) {
-			return err // With no error, the last owner has handled it.
+		pending, err := d.engine.Store.Signals(ctx, d.state.ID)
+		if err != nil {
+			return err
+		}
+		// An owner that took a cancel may have died before it could stop the run.
+		if !slices.Contains(pending, signal) && (signal.Kind != store.Cancel || ended) {
+			return nil
 		}
 		d.next.Handled = append(d.next.Handled, signal)
 	}
 
 	var refusal error
-	switch status := d.state.Status; {
+	switch {
 	case status == record.Cancelled && signal.Kind == store.Cancel, status == record.Waiting && signal.Kind == store.Pause:
 	case status == record.Succeeded && signal.Kind == store.Steer:
 		refusal = agent.Errorf(record.InvalidInput, "run %s has already succeeded", d.state.ID).
 			WithHint("to ask for more: millrun resume %s --revise TEXT", d.state.ID)
 	case signal.Kind == store.Steer:
 		d.steer(signal.Text)
-	case status == record.Succeeded, status == record.Failed, status == record.Cancelled:
+	case ended:
 		refusal = agent.Errorf(record.InvalidInput, "run %s is not running: its status is %s", d.state.ID, status)
 	case signal.Kind == store.Cancel:
 		d.conclude(flow.Decision{Error: errCancelled()})
@@ -146,7 +175,10 @@ func (d *Driver) signalStopped(ctx context.Context, signal store.Signal) error {
 		d.state.Pause("")
 		d.conclude(d.flow.Next(d.state))
 	}
-	return errors.Join(refusal, d.commit())
+	if len(d.next.Events) == 0 && len(d.next.Handled) == 0 {
+		return refusal
+	}
+	return cmp.Or(d.commit(), refusal)
 }
 
 func errCancelled() *agent.Error { return agent.Errorf(agent.Cancelled, "the run was cancelled") }

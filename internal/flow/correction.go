@@ -62,11 +62,7 @@ func developed(s *State, outcome *Outcome) Verdict {
 
 // incomplete returns what can be held against an attempt without running anything.
 func incomplete(s *State, report *record.Report) *Correction {
-	before := s.Base.Tree
-	if s.Progress.Delivery != nil {
-		before = s.Progress.Delivery.Tree
-	}
-	if s.Tree == s.Base.Tree || s.Tree == before && revising(s) {
+	if p := &s.Progress; s.Tree == s.Base.Tree || p.Revising && p.Delivery != nil && s.Tree == p.Delivery.Tree {
 		return &Correction{Fault: Unchanged, Summary: "no file was changed"}
 	}
 	var open []string
@@ -79,10 +75,6 @@ func incomplete(s *State, report *record.Report) *Correction {
 		return &Correction{Fault: Unfinished, Summary: count(len(open), "task") + " left undone", Points: open}
 	}
 	return nil
-}
-
-func revising(s *State) bool {
-	return slices.ContainsFunc(s.Notes, func(note record.Note) bool { return note.Kind == record.NoteRevision })
 }
 
 // stuck handles a tree that has been rejected before: more of the same is not

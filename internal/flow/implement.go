@@ -56,7 +56,7 @@ func owed(s *State) Decision {
 		return ready(Verify)
 	case !reviewed(s):
 		return ready(Reviewer)
-	case p.Heard < len(s.Notes):
+	case p.Heard < len(s.Notes) && !underWay(s, Archive):
 		// Guidance that came after the last turn began must still reach an agent.
 		return develop(s)
 	case unapproved(s, Archive):
@@ -85,6 +85,10 @@ func reviewed(s *State) bool {
 
 func delivered(s *State) bool { return s.Commit != "" }
 
+func underWay(s *State, id string) bool {
+	return slices.ContainsFunc(s.Steps, func(step record.Step) bool { return step.ID == id && step.Status == record.StepRunning })
+}
+
 // subject is what an approval at a gate would cover now.
 func subject(s *State, gate string) string {
 	if gate == Archive {
@@ -112,7 +116,7 @@ func (implement) Apply(s *State, step string, outcome *Outcome) Verdict {
 	defer func() { s.Verified = verified(s) }()
 	p := &s.Progress
 	if outcome.Err != nil {
-		if outcome.Candidate != nil {
+		if step == Developer && outcome.Candidate != nil {
 			beginEdits(s)
 			setCandidate(s, outcome.Candidate)
 		}
@@ -134,7 +138,11 @@ func (implement) Apply(s *State, step string, outcome *Outcome) Verdict {
 	case Reviewer:
 		return judged(s, outcome.Review)
 	case Archive:
-		p.Delivery, s.Branch, s.Commit = outcome.Delivery, outcome.Delivery.Branch, outcome.Delivery.Commit
+		p.Delivery, p.Revising, s.Branch = outcome.Delivery, false, outcome.Delivery.Branch
+		// Guidance that came meanwhile keeps the run open.
+		if p.Heard == len(s.Notes) {
+			s.Commit = outcome.Delivery.Commit
+		}
 		return succeeded(s.Branch)
 	}
 	return succeeded("")
@@ -178,14 +186,11 @@ func prepared(s *State, outcome *Outcome) Verdict {
 	}
 	if s.Receipt != nil && s.Receipt.Toolchain != outcome.Toolchain {
 		s.Notice("the toolchain has changed: verifying and reviewing again")
-		s.Receipt, s.Review = nil, nil
+		voidEvidence(s)
 	}
 	if outcome.Rebuilt {
 		// A reply about edits that were lost with the worktree is worthless.
-		if seat := p.Seats[Developer]; seat.Reply != nil {
-			seat.Reply = nil
-			s.SetSeat(Developer, seat)
-		}
+		dropReply(s, Developer)
 	}
 	p.Prepared, p.Rollback, p.NeedsSetup = true, nil, outcome.NeedsSetup
 	setCandidate(s, outcome.Candidate)
@@ -193,6 +198,13 @@ func prepared(s *State, outcome *Outcome) Verdict {
 		return sendBack(s, &Correction{Fault: Unchanged, Summary: "no file was changed"})
 	}
 	return succeeded("")
+}
+
+// voidEvidence forgets every judgement that rested on what the checks said.
+func voidEvidence(s *State) {
+	s.Receipt, s.Review, s.Progress.Rejected = nil, nil, nil
+	dropReply(s, Reviewer)
+	rejudge(s, Red)
 }
 
 func planned(s *State, plan *record.Plan) Verdict {

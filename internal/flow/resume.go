@@ -84,21 +84,20 @@ func (r *Request) reopen(s *State, writer string) error {
 
 func (implement) Resume(s *State, r *Request) error {
 	p := &s.Progress
-	if s.Status == record.Succeeded && r.Revise == "" && len(r.Invalidate) == 0 && r.Checks == nil {
+	if s.Status == record.Succeeded && r.Revise == "" && len(r.Invalidate) == 0 && r.Checks == nil && r.Setup == nil {
 		return nil
 	}
-	retrying := s.Status == record.Failed
 	if err := r.reopen(s, Developer); err != nil {
 		return err
 	}
 	p.Prepared, p.Rounds, s.Commit = false, 0, ""
 	r.replaceCommands(s)
-	if (retrying || r.Checks != nil || r.Setup != nil) && p.Correction != nil && p.Correction.Fault == Red && p.Checkpoint == nil {
+	if s.Status == record.Failed {
 		// The person may have mended the machine, and checks cost no money.
-		rejudge(s)
+		rejudge(s, Red)
 	}
 	if r.Revise != "" {
-		p.Developed, p.Rejected = false, nil
+		p.Developed, p.Revising, p.Rejected = false, true, nil
 	}
 	for _, apply := range []func(*State) error{r.discard, r.approve, r.reject, r.invalidate, r.answer} {
 		if err := apply(s); err != nil {
@@ -109,25 +108,37 @@ func (implement) Resume(s *State, r *Request) error {
 	return nil
 }
 
-// rejudge has a rejected candidate looked at again before the developer is.
-func rejudge(s *State) {
-	if p := &s.Progress; p.Correction != nil && (p.Correction.Fault == Red || p.Correction.Fault == Revise) {
+// rejudge has a candidate that was rejected for one of faults looked at again
+// before the developer is, unless the developer has begun to mend it.
+func rejudge(s *State, faults ...Fault) {
+	if p := &s.Progress; p.Correction != nil && slices.Contains(faults, p.Correction.Fault) && p.Checkpoint == nil && !owesAnswer(s) {
 		p.Developed, p.Correction, p.Rejected = true, nil, nil
 	}
 }
 
+// owesAnswer reports whether the developer has a question open, or has yet to
+// hear an answer, a rejection or a revision. No other role can act on those.
+func owesAnswer(s *State) bool {
+	return s.Progress.Question != nil ||
+		slices.ContainsFunc(s.Notes[s.Progress.Heard:], func(note record.Note) bool { return note.Kind != record.NoteSteer })
+}
+
 func (r *Request) replaceCommands(s *State) {
-	if r.Checks != nil && !slices.Equal(r.Checks, s.Checks()) {
+	settings := *s.Settings
+	unplanned := settings.ChecksFrom == record.Proposed && !s.Progress.Planned
+	newChecks := r.Checks != nil && (unplanned || !slices.Equal(r.Checks, s.Checks()))
+	if newChecks {
 		s.Notice("checks changed on resume: from %q to %q", s.Checks(), r.Checks)
-		s.Settings = new(*s.Settings)
-		s.Settings.Checks, s.Settings.ChecksFrom = r.Checks, record.Configured
-		s.Receipt, s.Review, s.Progress.Baselined = nil, nil, false
+		settings.Checks, settings.ChecksFrom = r.Checks, record.Configured
 	}
-	if r.Setup != nil && (s.Settings.SetupFrom != record.Configured || !slices.Equal(r.Setup, s.Settings.Setup)) {
+	newSetup := r.Setup != nil && (settings.SetupFrom != record.Configured || !slices.Equal(r.Setup, settings.Setup))
+	if newSetup {
 		s.Notice("set-up changed on resume to %q", r.Setup)
-		s.Settings = new(*s.Settings)
-		s.Settings.Setup, s.Settings.SetupFrom = r.Setup, record.Configured
-		s.Receipt, s.Review, s.Progress.Baselined = nil, nil, false
+		settings.Setup, settings.SetupFrom = r.Setup, record.Configured
+	}
+	if newChecks || newSetup {
+		s.Settings, s.Progress.Baselined = &settings, false
+		voidEvidence(s)
 	}
 }
 
@@ -217,7 +228,7 @@ func (r *Request) invalidate(s *State) error {
 		case Reviewer:
 			s.Review = nil
 			delete(p.Seats, Reviewer)
-			rejudge(s)
+			rejudge(s, Red, Revise)
 			fallthrough
 		case Archive:
 			s.Approvals = slices.DeleteFunc(slices.Clone(s.Approvals), func(a record.Approval) bool { return a.Step == Archive })

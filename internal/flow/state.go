@@ -64,6 +64,8 @@ type Progress struct {
 	Escalated bool         `json:"escalated,omitempty"`
 
 	Delivery *Delivery `json:"delivery,omitempty"`
+	// Revising says that a person has asked for more than Delivery holds.
+	Revising bool `json:"revising,omitempty"`
 }
 
 // Seat is a role's place in a conversation with an agent.
@@ -171,8 +173,10 @@ func (s *State) Notice(format string, args ...any) {
 	}
 }
 
-// Steer adds a person's guidance for the next agent turn.
+// Steer adds a person's guidance for the next agent turn. A run that was about
+// to end takes one more.
 func (s *State) Steer(text string) {
+	s.Commit = ""
 	s.Notes = append(s.Notes, record.Note{Kind: record.NoteSteer, Text: text})
 }
 

@@ -12,6 +12,9 @@ func stopped(s *State) (Decision, bool) {
 		return Decision{Error: p.Failure}, true
 	case p.Question != nil:
 		return Decision{Wait: p.Question}, true
+	case p.Hold != nil && p.Unrecovered != "":
+		// Lifting the hold alone would only lead to this wait.
+		return awaitRecovery(s), true
 	case p.Hold != nil:
 		return Decision{Wait: p.Hold, Error: p.HoldCause}, true
 	}
@@ -32,7 +35,7 @@ func troubled(s *State, step string, err *agent.Error) Verdict {
 		return Verdict{status, err.Message}
 	}
 	switch err.Code {
-	case agent.Cancelled, record.Interrupted:
+	case agent.Cancelled:
 		return Verdict{record.StepInterrupted, err.Message}
 	case agent.QuotaExhausted:
 		seat, fallback := s.Progress.Seats[step], s.Settings.Roles[step].Fallback
@@ -58,8 +61,13 @@ func troubled(s *State, step string, err *agent.Error) Verdict {
 
 // turnTaken records that a role's reply has been used.
 func turnTaken(s *State, role string) {
-	seat := s.Progress.Seats[role]
-	seat.Reply = nil
-	s.SetSeat(role, seat)
-	s.Progress.Heard = max(s.Progress.Heard, seat.Heard)
+	dropReply(s, role)
+	s.Progress.Heard = max(s.Progress.Heard, s.Progress.Seats[role].Heard)
+}
+
+func dropReply(s *State, role string) {
+	if seat := s.Progress.Seats[role]; seat.Reply != nil {
+		seat.Reply = nil
+		s.SetSeat(role, seat)
+	}
 }

@@ -156,17 +156,42 @@ func (c *Claim) encode(payload *record.Payload, terminal *record.Terminal) {
 	line = append(line, c.id...) // An id has no character that needs escaping.
 	line = append(line, `"},"event":`...)
 
-	if payload.Type == agent.TextDelta && !payload.Truncated {
-		line = append(line, `{"type":"text_delta","text":`...)
-		line, _ = jsontext.AppendQuote(line, payload.Text) // Invalid UTF-8 is replaced.
-		line = append(line, '}')
-	} else {
-		line = appendJSON(line, *payload)
-	}
+	line = appendPayload(line, payload)
 	if terminal != nil {
 		line = appendJSON(append(line, `,"terminal":`...), terminal)
 	}
 	c.pending = append(line, "}\n"...)
+}
+
+func appendPayload(line []byte, payload *record.Payload) []byte {
+	switch inner := payload.Agent; {
+	case payload.DurationMS != 0:
+	case inner == nil && payload.Step == "" && payload.Attempt == 0 && streamed(&payload.Event):
+		return appendStreamed(line, &payload.Event)
+	case inner != nil && streamed(inner) && payload.Type == record.EventAgent && payload.Text == "" && onlyText(&payload.Event) &&
+		payload.Step != "" && payload.Attempt != 0:
+		line = append(line, `{"type":"`+record.EventAgent+`","step":`...)
+		line, _ = jsontext.AppendQuote(line, payload.Step)
+		line = strconv.AppendInt(append(line, `,"attempt":`...), int64(payload.Attempt), 10)
+		return append(appendStreamed(append(line, `,"event":`...), inner), '}')
+	}
+	return appendJSON(line, *payload)
+}
+
+func streamed(event *agent.Event) bool {
+	return (event.Type == agent.TextDelta || event.Type == agent.ThinkingDelta) && event.Text != "" && onlyText(event)
+}
+
+// onlyText reports whether an event has no field set but its type and text.
+func onlyText(e *agent.Event) bool {
+	return e.Message == "" && e.Level == "" && e.SessionID == "" && e.ID == "" && e.Name == "" && e.Input == nil && e.Output == "" &&
+		!e.IsError && e.Path == "" && e.Change == "" && e.Usage == nil && e.Code == "" && e.Result == "" && !e.Truncated
+}
+
+func appendStreamed(line []byte, event *agent.Event) []byte {
+	line = append(append(line, `{"type":"`...), event.Type...)
+	line, _ = jsontext.AppendQuote(append(line, `","text":`...), event.Text) // Invalid UTF-8 is replaced.
+	return append(line, '}')
 }
 
 func appendJSON[T record.Payload | *record.Terminal](line []byte, value T) []byte {

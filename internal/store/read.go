@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -17,7 +18,8 @@ import (
 // Get returns a run as it was last committed. A run whose process has died
 // reads as waiting for recovery, since that is what it is doing.
 func (s *Store) Get(ctx context.Context, id string) (*flow.State, error) {
-	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	// A cancelled transaction may cost the connection, which is all of a store in memory.
+	tx, err := s.db.BeginTx(context.WithoutCancel(ctx), &sql.TxOptions{ReadOnly: true})
 	if err != nil {
 		return nil, s.explain(err)
 	}
@@ -57,23 +59,31 @@ func load(ctx context.Context, tx *sql.Tx, id string) (*flow.State, error) {
 		return nil, corrupt(id, errors.New("essential fields are missing"))
 	}
 
-	state.Steps = []record.Step{}
-	rows, err := tx.QueryContext(ctx, `SELECT place, body FROM steps WHERE run_id = $1 ORDER BY place`, id) //nolint:rowserrcheck // each checks
-	return state, each(rows, err, func(rows *sql.Rows) error {
-		var place int
-		var step record.Step
-		if err := rows.Scan(&place, &body); err != nil {
-			return err
+	state.Steps, err = loadSteps(ctx, tx, id)
+	return state, err
+}
+
+func loadSteps(ctx context.Context, tx *sql.Tx, id string) ([]record.Step, error) {
+	type stored struct {
+		place int
+		body  []byte
+	}
+	rows, err := collect(ctx, tx, func(row *stored) []any { return []any{&row.place, &row.body} },
+		`SELECT place, body FROM steps WHERE run_id = $1 ORDER BY place`, id)
+	if err != nil {
+		return nil, err
+	}
+	steps := make([]record.Step, len(rows))
+	for i, row := range rows {
+		step := &steps[i]
+		if err := json.Unmarshal(row.body, step); err != nil {
+			return nil, corrupt(id, err)
 		}
-		if err := json.Unmarshal(body, &step); err != nil {
-			return corrupt(id, err)
+		if row.place != i || step.ID == "" || step.Status == record.StepRunning && len(step.Attempts) == 0 {
+			return nil, corrupt(id, fmt.Errorf("step %d is missing or incomplete", i+1))
 		}
-		if place != len(state.Steps) || step.ID == "" || step.Status == record.StepRunning && len(step.Attempts) == 0 {
-			return corrupt(id, fmt.Errorf("step %d is missing or incomplete", len(state.Steps)+1))
-		}
-		state.Steps = append(state.Steps, step)
-		return nil
-	})
+	}
+	return steps, nil
 }
 
 func (s *Store) status(ctx context.Context, id string) (record.Status, error) {
@@ -85,7 +95,14 @@ func (s *Store) status(ctx context.Context, id string) (record.Status, error) {
 	return status, s.explain(err)
 }
 
-// driven reports whether a live process holds the run.
+// Driven reports whether a live process holds a stored run.
+func (s *Store) Driven(ctx context.Context, id string) (bool, error) {
+	if _, err := s.status(ctx, id); err != nil {
+		return false, err
+	}
+	return s.driven(id), nil
+}
+
 func (s *Store) driven(id string) bool {
 	lock := s.lockFile(id)
 	defer lock.Close()
@@ -124,6 +141,7 @@ type Filter struct {
 // List returns up to filter.Limit runs, newest first. A damaged record is
 // listed with an error of its own and hides no other.
 func (s *Store) List(ctx context.Context, filter Filter) ([]record.Summary, error) {
+	filter.Limit = cmp.Or(filter.Limit, math.MaxInt)
 	last := listed{created: math.MaxInt64, id: filter.Before}
 	if filter.Before != "" {
 		err := s.db.QueryRowContext(ctx, `SELECT created FROM runs WHERE id = $1`, filter.Before).Scan(&last.created)
@@ -165,29 +183,25 @@ type listed struct {
 }
 
 func (s *Store) page(ctx context.Context, filter Filter, after listed) ([]listed, error) {
-	// Each variant names only what it filters by, so that an index serves it.
-	// Runs that are stored as running may turn out to be waiting for recovery.
+	return collect(ctx, s.db, func(row *listed) []any { return []any{&row.id, &row.created, &row.kind, &row.status, &row.summary} },
+		filter.query(), after.created, after.id, filter.Kind, filter.Status, filter.Limit)
+}
+
+// query names only what the filter selects by, so that an index serves it.
+func (f Filter) query() string {
 	const columns = `SELECT id, created, kind, status, summary FROM runs WHERE (created, id) < ($1, $2) AND `
 	query := columns + `$3 = '' AND $4 = ''`
 	switch {
-	case filter.Status != "":
+	case f.Status != "":
 		query = columns + `($3 = '' OR kind = $3) AND status = $4`
-		if filter.Status == record.Waiting {
+		// Runs that are stored as running may turn out to be waiting for recovery.
+		if f.Status == record.Waiting {
 			query += ` UNION ALL ` + columns + `($3 = '' OR kind = $3) AND status = 'running'`
 		}
-	case filter.Kind != "":
+	case f.Kind != "":
 		query = columns + `kind = $3 AND $4 = ''`
 	}
-	var page []listed
-	rows, err := s.db.QueryContext(ctx, query+` ORDER BY created DESC, id DESC LIMIT $5`, //nolint:rowserrcheck // each checks
-		after.created, after.id, filter.Kind, filter.Status, filter.Limit)
-	err = each(rows, err, func(rows *sql.Rows) error {
-		var row listed
-		err := rows.Scan(&row.id, &row.created, &row.kind, &row.status, &row.summary)
-		page = append(page, row)
-		return err
-	})
-	return page, err
+	return query + ` ORDER BY created DESC, id DESC LIMIT $5`
 }
 
 func (row listed) decode() record.Summary {

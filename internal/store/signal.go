@@ -39,14 +39,8 @@ func (s *Store) Send(id string, signal Signal) error {
 
 // Signals returns the signals that a run has not handled, oldest first.
 func (s *Store) Signals(ctx context.Context, id string) ([]Signal, error) {
-	var signals []Signal
-	rows, err := s.db.QueryContext(ctx, `SELECT sent, kind, body FROM signals WHERE run_id = $1 ORDER BY sent`, id) //nolint:rowserrcheck // each checks
-	err = each(rows, err, func(rows *sql.Rows) error {
-		var signal Signal
-		err := rows.Scan(&signal.Sent, &signal.Kind, &signal.Text)
-		signals = append(signals, signal)
-		return err
-	})
+	signals, err := collect(ctx, s.db, func(row *Signal) []any { return []any{&row.Sent, &row.Kind, &row.Text} },
+		`SELECT sent, kind, body FROM signals WHERE run_id = $1 ORDER BY sent`, id)
 	return signals, s.explain(err)
 }
 
@@ -60,14 +54,11 @@ func (s *Store) wake(id string) {
 
 // pollSignals asks once for all the runs that this process drives.
 func (s *Store) pollSignals() {
-	rows, err := s.db.Query(`SELECT DISTINCT run_id FROM signals`) //nolint:rowserrcheck // each checks
 	// A store that fails here fails the next commit too, which reports it.
-	_ = each(rows, err, func(rows *sql.Rows) error {
-		var id string
-		err := rows.Scan(&id)
+	ids, _ := collect(context.Background(), s.db, func(id *string) []any { return []any{id} }, `SELECT DISTINCT run_id FROM signals`)
+	for _, id := range ids {
 		s.wake(id)
-		return err
-	})
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.claims) == 0 {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"embed"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
@@ -37,7 +38,10 @@ const (
 // from a newer millrun is refused untouched.
 func Open(ctx context.Context, dir string) (*Store, error) {
 	path := filepath.Join(dir, "millrun.db")
-	file := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: "_pragma=synchronous(full)&_pragma=cache_size(-1024)"}
+	// Naming any pragma drops the driver's own busy timeout, and that timeout
+	// does not cover a transaction that reads before it asks to write.
+	options := fmt.Sprintf("_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(full)&_pragma=cache_size(-1024)", patience.Milliseconds())
+	file := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: options}
 	return open(ctx, dir, path, file.String())
 }
 

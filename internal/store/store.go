@@ -56,18 +56,27 @@ func (s *Store) transact(work func(*sql.Tx) error) error {
 	return s.explain(tx.Commit())
 }
 
-// each calls scan for every row of a query.
-func each(rows *sql.Rows, err error, scan func(*sql.Rows) error) error {
+// querier is the database, or a transaction on it.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// collect returns the rows of a query. columns says where in a row each goes.
+func collect[Row any](ctx context.Context, from querier, columns func(*Row) []any, query string, args ...any) ([]Row, error) {
+	rows, err := from.QueryContext(ctx, query, args...)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer rows.Close()
+	var all []Row
 	for rows.Next() {
-		if err := scan(rows); err != nil {
-			return err
+		var row Row
+		if err := rows.Scan(columns(&row)...); err != nil {
+			return nil, err
 		}
+		all = append(all, row)
 	}
-	return rows.Err()
+	return all, rows.Err()
 }
 
 // explain gives a database error a code and a next step.
