@@ -17,6 +17,9 @@ import (
 type ResumeOptions struct {
 	Watch
 
+	// WaitID, if set, is the id of the wait that the decision is about. Should
+	// the run have moved on to another, the request is refused.
+	WaitID string
 	// Answer answers the open question, in at most 20,000 characters.
 	Answer string
 	// Approve opens the gate that the run waits at: "plan" or "archive". It
@@ -77,7 +80,9 @@ func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*
 	}
 	state := driver.State()
 	performer := &step.Performer{Roster: agents, Prompt: state.Settings.Prompt}
-	if state.Kind == record.KindImplement && state.Commit == "" {
+	if opts.WaitID != "" && (state.Waiting == nil || state.Waiting.ID != opts.WaitID) {
+		err = agent.Errorf(record.InvalidInput, "run %s has moved on since it asked", id).WithHint("see what it needs now: millrun status %s", id)
+	} else if state.Kind == record.KindImplement && state.Commit == "" {
 		performer.Repo, err = r.repositoryOf(ctx, state)
 	}
 	if err != nil {

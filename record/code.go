@@ -23,6 +23,8 @@ const (
 	BoundaryViolated agent.Code = "BOUNDARY_VIOLATED"
 	SetupFailed      agent.Code = "SETUP_FAILED"
 	GitFailed        agent.Code = "GIT_FAILED"
+	// IOFailed: a file or a stream outside the store could not be read or written.
+	IOFailed agent.Code = "IO_FAILED"
 	// StoreFailed: the store could not be read or written, as on a full disk.
 	StoreFailed     agent.Code = "STORE_FAILED"
 	Interrupted     agent.Code = "AGENT_RUNTIME_INTERRUPTED"

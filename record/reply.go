@@ -1,5 +1,7 @@
 package record
 
+import "fmt"
+
 // Plan is the architect's reply.
 type Plan struct {
 	// Confidence is high, medium or low.
@@ -67,4 +69,15 @@ type Issue struct {
 	Path    string `json:"path,omitempty"`
 	Line    int    `json:"line,omitempty"`
 	Message string `json:"message"`
+}
+
+// String puts the issue's place, if it has one, before its message.
+func (i Issue) String() string {
+	switch {
+	case i.Path != "" && i.Line > 0:
+		return fmt.Sprintf("%s:%d: %s", i.Path, i.Line, i.Message)
+	case i.Path != "":
+		return i.Path + ": " + i.Message
+	}
+	return i.Message
 }

@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/millrun/millrun"
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/text"
+	"github.com/millrun/millrun/record"
+)
+
+// attendance is what the command does when the run that it drives has to wait.
+type attendance struct {
+	waitForQuota bool
+	noInput      bool
+}
+
+func (how *attendance) addFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&how.waitForQuota, "wait", false, "sleep until a spent quota resets, rather than exit with 2")
+	flags.BoolVar(&how.noInput, "no-input", false, "never ask on the terminal; exit with 2 instead")
+}
+
+// attend drives a run, showing its progress, for as long as this process can
+// give it what it waits for. Then it prints the outcome.
+func (a *app) attend(ctx context.Context, rt *millrun.Runtime, how attendance, begin func(millrun.Watch) (*millrun.Run, error)) error {
+	run, err := a.watching(begin)
+	interactive := !how.noInput && !a.json && a.stream == "" && isTerminal(a.stdin) && isTerminal(a.stderr)
+	keyboard := bufio.NewReader(a.stdin)
+	for err == nil && run.Status == millrun.Waiting {
+		var next *millrun.ResumeOptions
+		if run.Waiting.For == record.NeedQuota && how.waitForQuota {
+			next, run = a.sleepOut(ctx, rt, run)
+		} else if interactive {
+			next = a.consult(ctx, keyboard, run)
+		}
+		if next == nil {
+			break
+		}
+		id, spent := run.ID, *run.InvocationUsage
+		next.WaitID = run.Waiting.ID
+		if run, err = a.watching(func(watch millrun.Watch) (*millrun.Run, error) {
+			next.Watch = watch
+			return rt.Resume(ctx, id, next)
+		}); err == nil {
+			run.InvocationUsage = new(spent.Add(*run.InvocationUsage))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return a.conclude(run)
+}
+
+// watching makes one driving call with the progress display up.
+func (a *app) watching(call func(millrun.Watch) (*millrun.Run, error)) (*millrun.Run, error) {
+	display := newProgress(a.stderr)
+	defer display.close()
+	watch := millrun.Watch{OnEvent: display.show, OmitText: true}
+	if a.stream != "" {
+		watch.JSONL = a.stdout
+		display.plain()
+	}
+	return call(watch)
+}
+
+// sleepOut waits for a quota to reset. It returns no options if the person, here
+// or in another process, has decided otherwise meanwhile.
+func (a *app) sleepOut(ctx context.Context, rt *millrun.Runtime, run *millrun.Run) (*millrun.ResumeOptions, *millrun.Run) {
+	until := run.Waiting.Until
+	if !until.After(time.Now()) {
+		const guess = 15 * time.Minute
+		until = time.Now().Add(guess)
+	}
+	// The wall clock, unlike a timer, goes on while a laptop sleeps.
+	until = until.Round(0)
+	fmt.Fprintf(a.stderr, "sleeping until %s, for the quota to reset\n", clock(until))
+	for time.Now().Before(until) {
+		select {
+		case <-ctx.Done():
+			return nil, run
+		case <-time.After(min(time.Until(until), time.Second)):
+		}
+		if now, err := rt.Get(ctx, run.ID); err == nil && (now.Status != millrun.Waiting || now.Waiting.ID != run.Waiting.ID) {
+			now.InvocationUsage = run.InvocationUsage
+			return nil, now
+		}
+	}
+	return &millrun.ResumeOptions{}, run
+}
+
+// consult offers to settle a question or an approval on the terminal. It returns
+// nil if the person leaves it for later.
+func (a *app) consult(ctx context.Context, keyboard *bufio.Reader, run *millrun.Run) *millrun.ResumeOptions {
+	ask := func(prompt string) string {
+		fmt.Fprint(a.stderr, prompt)
+		typed := make(chan string, 1)
+		go func() {
+			line, _ := keyboard.ReadString('\n')
+			typed <- strings.TrimSpace(line)
+		}()
+		select {
+		case line := <-typed:
+			return line
+		case <-ctx.Done():
+			fmt.Fprintln(a.stderr)
+			return ""
+		}
+	}
+	switch wait := run.Waiting; wait.For {
+	case record.NeedAnswer:
+		fmt.Fprintf(a.stderr, "\nThe %s asks:\n%s\n", wait.Step, indent(text.Inert(wait.Message)))
+		if answer := ask("Your answer (or Enter to leave it for later): "); answer != "" {
+			return &millrun.ResumeOptions{Answer: answer}
+		}
+	case record.NeedApproval:
+		fmt.Fprint(a.stderr, "\n"+gateReport(run))
+		switch strings.ToLower(ask("Approve? [y]es, [n]o with a note, or Enter for later: ")) {
+		case "y", "yes":
+			return &millrun.ResumeOptions{Approve: []string{wait.Step}}
+		case "n", "no":
+			if note := ask("What should change? "); note != "" {
+				return &millrun.ResumeOptions{Reject: wait.Step, Note: note}
+			}
+		}
+	}
+	return nil
+}
+
+// conclude prints how a run that this process drove has stopped.
+func (a *app) conclude(run *millrun.Run) error {
+	switch run.Status {
+	case millrun.Succeeded:
+	case millrun.Waiting:
+		a.status = exitWaiting
+	default:
+		a.status = exitFailed
+	}
+	var err error
+	if a.stream != "" && a.diagnostics {
+		err = writeJSON(a, streamSummary{
+			SchemaVersion: "millrun.summary.v1", Type: "run_summary", ID: run.ID, Status: run.Status, Waiting: run.Waiting,
+			Error: run.Error, Usage: run.Usage, ActiveMS: run.ActiveMS, Notices: run.Notices,
+		})
+	}
+	switch {
+	case a.json:
+		return errors.Join(err, writeJSON(a, run))
+	case a.stream != "":
+		fmt.Fprint(a.stderr, outcomeReport(run))
+		return err
+	case run.Kind == record.KindRun:
+		return a.printAnswer(run)
+	}
+	_, err = fmt.Fprint(a.stdout, "\n"+outcomeReport(run))
+	return err
+}
+
+// streamSummary is the line that --diagnostics adds to a stream.
+type streamSummary struct {
+	SchemaVersion string        `json:"schemaVersion"`
+	Type          string        `json:"type"`
+	ID            string        `json:"id"`
+	Status        record.Status `json:"status"`
+	Waiting       *record.Wait  `json:"waiting"`
+	Error         *agent.Error  `json:"error"`
+	Usage         agent.Usage   `json:"usage"`
+	ActiveMS      int64         `json:"activeMs"`
+	Notices       []string      `json:"notices,omitempty"`
+}
+
+// printAnswer keeps standard output for an in-place run's answer alone.
+func (a *app) printAnswer(run *millrun.Run) error {
+	defer fmt.Fprint(a.stderr, outcomeReport(run))
+	if run.Status != millrun.Succeeded || run.Output == "" {
+		return nil
+	}
+	answer := strings.TrimSuffix(run.Output, "\n")
+	if isTerminal(a.stdout) {
+		answer = text.Inert(answer)
+	}
+	_, err := fmt.Fprintln(a.stdout, answer)
+	return err
+}

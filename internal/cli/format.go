@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/millrun/millrun"
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/text"
+	"github.com/millrun/millrun/record"
+)
+
+// plainLine describes an event in one line, or returns "" for one that is not
+// worth a line.
+func plainLine(event *millrun.Event) string {
+	payload := &event.Event
+	inner, prefix := cmp.Or(payload.Agent, &payload.Event), ""
+	if payload.Step != "" {
+		prefix = payload.Step + ": "
+	}
+	switch {
+	case payload.Type == agent.RunStarted:
+		return "run " + event.Scope.ID + " started"
+	case inner.Type == agent.Status && inner.Level == agent.Warning:
+		return "notice: " + prefix + text.Line(inner.Message, 400)
+	case activity(inner) != "":
+		return "  " + prefix + activity(inner)
+	case !strings.HasPrefix(string(payload.Type), "step_"):
+		return ""
+	case housekeeping(payload.Step) && (payload.Type == record.EventStepStarted || payload.Type == record.EventStepSucceeded):
+		return ""
+	case payload.Type == record.EventStepStarted && payload.Attempt > 1:
+		return fmt.Sprintf("%s started (attempt %d)", payload.Step, payload.Attempt)
+	case payload.Type == record.EventStepStarted:
+		return payload.Step + " started"
+	case payload.Attempt == 0:
+		return "waiting for " + payload.Name
+	}
+	line := fmt.Sprintf("%s %s after %s", payload.Step, strings.TrimPrefix(string(payload.Type), "step_"), elapsed(payload.DurationMS))
+	if payload.Message != "" {
+		line += ": " + text.Line(payload.Message, 300)
+	}
+	return line
+}
+
+// housekeeping steps are shown only when something goes wrong.
+func housekeeping(step string) bool { return step == "prepare" }
+
+// activity says what a tool call or a command is doing, or returns "".
+func activity(event *agent.Event) string {
+	switch {
+	case event.Type == agent.ToolCall:
+		return text.Line(event.Name+" "+event.Message, 160)
+	case event.Type == agent.Status && event.Name == "command":
+		return text.Line("$ "+event.Message, 160)
+	}
+	return ""
+}
+
+func elapsed(ms int64) string {
+	switch d := record.Duration(ms); {
+	case d < time.Second && d > 0:
+		return fmt.Sprintf("%dms", ms)
+	case d < 10*time.Second:
+		return d.Round(100 * time.Millisecond).String()
+	default:
+		return d.Round(time.Second).String()
+	}
+}
+
+// clock shows a moment in local time, with its date unless that is today.
+func clock(t time.Time) string {
+	if t = t.Local(); t.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
+		return t.Format("15:04 MST")
+	}
+	return t.Format("2006-01-02 15:04 MST")
+}
+
+func spending(usage agent.Usage) string {
+	return "tokens " + tokens(usage) + " · cost " + cost(usage)
+}
+
+func tokens(usage agent.Usage) string {
+	return figure(usage.InputTokens != nil && usage.OutputTokens != nil, usage.Known().Tokens() > 0, compact(usage.Known().Tokens()))
+}
+
+func cachedTokens(usage agent.Usage) string {
+	return figure(usage.CachedTokens != nil, usage.Known().CachedTokens > 0, compact(usage.Known().CachedTokens))
+}
+
+func cost(usage agent.Usage) string {
+	usd := usage.Known().CostUSD
+	dollars := fmt.Sprintf("$%.2f", usd)
+	if usd > 0 && usd < 0.1 {
+		dollars = fmt.Sprintf("$%.4f", usd)
+	}
+	if usage.CostSource == agent.CostEstimated {
+		dollars += " (estimated)"
+	}
+	return figure(usage.CostUSD != nil, usd > 0, dollars)
+}
+
+// figure shows a number as what it is: known, a lower bound, or unknown.
+func figure(known, partly bool, number string) string {
+	switch {
+	case known:
+		return number
+	case partly:
+		return "at least " + number
+	}
+	return "unknown"
+}
+
+func compact(n int64) string {
+	switch {
+	case n >= 1e6:
+		return fmt.Sprintf("%.1fM", float64(n)/1e6)
+	case n >= 1e4:
+		return fmt.Sprintf("%.1fk", float64(n)/1e3)
+	}
+	return fmt.Sprint(n)
+}
+
+func indent(block string) string {
+	return "  " + strings.ReplaceAll(strings.TrimRight(block, "\n"), "\n", "\n  ")
+}
+
+// shellWord quotes s, if need be, for a command that a person may paste.
+func shellWord(s string) string {
+	if s != "" && strings.Trim(s, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:@+") == "" {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/millrun/millrun"
+)
+
+func (a *app) implementCommand() *cobra.Command {
+	var (
+		opts                           millrun.ImplementOptions
+		how                            attendance
+		file                           string
+		architect, developer, reviewer string
+	)
+	command := &cobra.Command{
+		Use:   "implement TICKET",
+		Short: "Take a ticket to a reviewed, verified branch",
+		Long: `An architect plans the ticket, a developer edits, your checks run on a clean
+copy, and a reviewer judges the diff. Failures go back to the developer. The
+tree that passes is committed to the branch millrun/<name>.
+
+The work happens in a worktree of its own: your checkout stays as it is.`,
+		Example: `  millrun implement "add rate limiting"
+  millrun implement -f ticket.md --check "make test" --approve-before plan
+  millrun implement "fix the race in the cache" --developer codex --reviewer claude:opus`,
+		PreRunE: refuseZeroLimits,
+		RunE: a.withRuntime(func(ctx context.Context, rt *millrun.Runtime, args []string) error {
+			ticket, err := a.request("ticket", args, file, millrun.MaxTicket)
+			if err != nil {
+				return err
+			}
+			opts.Dir, opts.Checks, opts.Setup = a.dir, commandList(opts.Checks), commandList(opts.Setup)
+			opts.Architect, opts.Developer, opts.Reviewer = parseRole(architect), parseRole(developer), parseRole(reviewer)
+			return a.attend(ctx, rt, how, func(watch millrun.Watch) (*millrun.Run, error) {
+				opts.Watch = watch
+				return rt.Implement(ctx, ticket, &opts)
+			})
+		}),
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVarP(&file, "file", "f", "", "read the ticket from `FILE`, or - for standard input")
+	flags.StringVar(&opts.ID, "id", "", "`NAME` of the run")
+	flags.StringVar(&opts.Base, "base", "", "`REF` to build on (default HEAD)")
+	flags.StringVar(&opts.Agent, "agent", "", "`AGENT` for every role (default: the first that is installed)")
+	flags.StringVar(&opts.Model, "model", "", "`MODEL` for every role")
+	flags.StringVar(&opts.Effort, "effort", "", "reasoning `EFFORT` for every role")
+	flags.StringVar(&architect, "architect", "", "`AGENT[:MODEL]` that plans")
+	flags.StringVar(&developer, "developer", "", "`AGENT[:MODEL]` that edits")
+	flags.StringVar(&reviewer, "reviewer", "", "`AGENT[:MODEL]` that reviews")
+	addWorkflowFlags(flags, &opts.Checks, &opts.Setup, &opts.Limits)
+	flags.StringArrayVar(&opts.Copy, "copy", nil, "an ignored `PATH`, such as .env, to bring along; repeatable")
+	flags.StringSliceVar(&opts.ApproveBefore, "approve-before", nil, "wait for your approval at these `GATES`: plan, archive")
+	flags.StringVar(&opts.LowConfidence, "low-confidence", "", "`WHAT` an unsure architect does: ask (default) or proceed")
+	addLimits(flags, &opts.Limits)
+	how.addFlags(flags)
+	return command
+}
+
+func parseRole(flag string) millrun.Role {
+	agent, model, _ := strings.Cut(flag, ":")
+	return millrun.Role{Agent: agent, Model: model}
+}
