@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ncruces/go-sqlite3"
+
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/record"
 )
@@ -86,6 +88,9 @@ func (s *Store) explain(err error) error {
 	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
+	}
+	if errors.Is(err, sqlite3.INTERRUPT) { // Only the end of a context interrupts a query.
+		return context.Canceled
 	}
 	return agent.Errorf(record.StoreFailed, "the store %s failed: %v", s.path, err).WithHint("%s", remedy(err))
 }
