@@ -64,6 +64,10 @@ func (a Adapter) Validate(req *agent.Request) error {
 	if a.Model == "" && req.Model == "" {
 		return agent.Errorf(agent.InvalidRequest, "the openai agent has no model").WithHint("Set model to one that the server offers.")
 	}
+	return a.checkKey(req)
+}
+
+func (a Adapter) checkKey(req *agent.Request) error {
 	if a.APIKeyEnv != "" && a.key(req) == "" {
 		return agent.Errorf(agent.AuthMissing, "the variable %s holds no API key", a.APIKeyEnv).
 			WithHint("Set it or, if the server needs no key, remove api_key_env.")
@@ -78,10 +82,14 @@ func (a Adapter) key(req *agent.Request) string {
 	return strings.TrimSpace(proc.Getenv(req.Env, a.APIKeyEnv))
 }
 
+// masker takes the key for a secret, whatever its variable is called.
+func (a Adapter) masker(req *agent.Request) *redact.Masker {
+	return redact.New(append([]string{"MODEL_API_KEY=" + a.key(req)}, req.Env...))
+}
+
 // Invoke implements [agent.Adapter].
 func (a Adapter) Invoke(ctx context.Context, req *agent.Request, host *agent.Host) (agent.Result, error) {
-	// The key is a secret whatever its variable is called.
-	mask := redact.New(append([]string{"MODEL_API_KEY=" + a.key(req)}, req.Env...))
+	mask := a.masker(req)
 	talk, err := openConversation(req.StateDir, req.Session.ID, mask)
 	if err != nil {
 		return agent.Result{}, err
