@@ -91,8 +91,9 @@ func LoadProject(dir string) (*Project, error) {
 
 // source is a file's text, kept to find the line of a bad value.
 type source struct {
-	path string
-	text []byte
+	path         string
+	text         []byte
+	inRepository bool
 }
 
 func read[T User | Project](path string, into *T) (source, error) {
@@ -107,7 +108,8 @@ func read[T User | Project](path string, into *T) (source, error) {
 	if err != nil {
 		return source{}, agent.Errorf(record.InvalidConfig, "%s %v", path, err)
 	}
-	s := source{path, []byte(content)}
+	_, inRepository := any(into).(*Project)
+	s := source{path, []byte(content), inRepository}
 	if err := toml.NewDecoder(bytes.NewReader(s.text)).DisallowUnknownFields().Decode(into); err != nil {
 		return s, s.explain(err)
 	}
@@ -117,26 +119,39 @@ func read[T User | Project](path string, into *T) (source, error) {
 // explain puts the decoder's error in the file's terms rather than Go's.
 func (s source) explain(err error) error {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		first := unknown.Errors[0]
-		line, _ := first.Position()
-		key := first.Key()
-		if slices.Contains([]string{"agents", "prices", "sandbox", "mcp"}, key[0]) && filepath.Base(s.path) == FileName {
-			return agent.Errorf(record.InvalidConfig, "%s:%d: %s is allowed only in your user file, not in a repository", s.path, line, key[0]).
-				WithHint("move it to ~/.config/millrun/config.toml, or the file that MILLRUN_CONFIG names")
-		}
-		return agent.Errorf(record.InvalidConfig, "%s:%d: unknown key %s", s.path, line, strings.Join(key, ".")).
-			WithHint("check its spelling, and that it stands above any [table] that it does not belong to")
+		return s.unknownKey(&unknown.Errors[0])
 	}
 	decode, ok := errors.AsType[*toml.DecodeError](err)
 	if !ok {
 		return agent.Errorf(record.InvalidConfig, "%s: %v", s.path, err)
 	}
 	line, _ := decode.Position()
+	// The decoder has no position for a list inside a list.
+	line = max(line, s.keyLines()[strings.ToLower(strings.Join(decode.Key(), "."))])
 	message := strings.TrimPrefix(decode.Error(), "toml: ")
 	if _, goType, ok := strings.Cut(message, " of type "); ok {
 		message = "this value must be " + describe(goType)
+	} else if strings.HasPrefix(message, "cannot store an array table") {
+		message = "no key takes a [[list of tables]]: use single brackets, or key = value"
+	} else if strings.HasPrefix(message, "cannot store a table") {
+		message = "this is not a [table]: write it as key = value"
 	}
 	return agent.Errorf(record.InvalidConfig, "%s:%d: %s", s.path, line, message).WithHint("%s", s.line(line))
+}
+
+func (s source) unknownKey(at *toml.DecodeError) error {
+	line, _ := at.Position()
+	key := at.Key()
+	table := strings.ToLower(key[0]) // The decoder ignores case.
+	if s.inRepository && slices.Contains([]string{"agents", "prices", "sandbox", "mcp"}, table) {
+		return agent.Errorf(record.InvalidConfig, "%s:%d: %s is allowed only in your user file, not in a repository", s.path, line, table).
+			WithHint("move it to ~/.config/millrun/config.toml, or the file that MILLRUN_CONFIG names")
+	}
+	hint := "check its spelling, and that it stands above any [table] that it does not belong to"
+	if table == "prices" {
+		hint = `the keys are input, cached and output; a model's name with a dot goes in quotes, such as [prices."gpt-5.5"]`
+	}
+	return agent.Errorf(record.InvalidConfig, "%s:%d: unknown key %s", s.path, line, strings.Join(key, ".")).WithHint("%s", hint)
 }
 
 func describe(goType string) string {
@@ -166,11 +181,11 @@ func (s source) line(number int) string {
 func (s source) report(problems []problem) error {
 	lines := s.keyLines()
 	for _, p := range problems {
-		if _, set := lines[p.key]; p.onlyIfSet && !set {
+		key := strings.ToLower(p.key)
+		if _, set := lines[key]; p.onlyIfSet && !set {
 			continue
 		}
 		// A key that is missing is reported at its table.
-		key := p.key
 		for lines[key] == 0 && strings.Contains(key, ".") {
 			key = key[:strings.LastIndex(key, ".")]
 		}
@@ -179,7 +194,7 @@ func (s source) report(problems []problem) error {
 	return nil
 }
 
-// keyLines maps each dotted key in the file to its line.
+// keyLines maps each dotted key in the file, in lower case, to its line.
 func (s source) keyLines() map[string]int {
 	lines := map[string]int{}
 	var parser unstable.Parser
@@ -189,7 +204,7 @@ func (s source) keyLines() map[string]int {
 		path := slices.Clone(prefix)
 		for part := node.Key(); part.Next(); {
 			path = append(path, string(part.Node().Data))
-			if key := strings.Join(path, "."); lines[key] == 0 {
+			if key := strings.ToLower(strings.Join(path, ".")); lines[key] == 0 {
 				lines[key] = parser.Shape(part.Node().Raw).Start.Line
 			}
 		}

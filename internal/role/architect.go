@@ -114,9 +114,10 @@ var notAnEdit = sync.OnceValue(func() *regexp.Regexp {
 		`manually\s+(?:test|verify|check|confirm|review|run|inspect|validate|open|try)\b|(?:do\s+|perform\s+)?manual\s+(?:test|qa|verif|check|review)|` +
 		`(?:test|verify|check|confirm)\b.{0,60}\b(?:manually|by hand)\W*$|ask\s+(?:the\s+)?(?:team|maintainer|reviewer)|` +
 		`git\s+(?:commit|push|merge|tag)\b|commit(?:\s+and\s+push\b|\s+(?:the\s+|all\s+|these\s+)?(?:changes?|work)\W*(?:$|and\s+(?:push|open)|to\s+(?:git|the\s+branch)))|` +
-		`push\s+(?:the\s+)?(?:branch|commits?|changes\W*$|(?:changes\s+)?to\s+(?:origin|main|master|github|(?:the\s+)?remote))|` +
+		`push\s+(?:the\s+)?(?:(?:branch|commits?|changes)(?:\W*$|\s+and\b)|(?:(?:branch|commits?|changes)\s+)?to\s+(?:origin|main|master|github|(?:the\s+)?remote)\b)|` +
 		`(?:open|create|raise|submit|merge)\s+(?:a\s+|the\s+)?(?:pr|pull\s+request|merge\s+request)(?:\W*$|\s+(?:for|with|against|to|and|into|on)\b)|` +
-		`merge\s+(?:the\s+branch\s+)?(?:in)?to\s+(?:main|master)\b|(?:deploy|release|publish|roll\s*out)\b.{0,40}\bto\s+(?:prod|staging|npm|pypi|crates)|` +
+		`merge\s+(?:the\s+branch\s+)?(?:in)?to\s+(?:main|master)\b|(?:deploy|release|publish|roll\s*out)\b.{0,40}\bto\s+` +
+		`(?:prod|production|staging|npm|pypi|crates\.io)(?:\W*$|,|\s+(?:and|with|using|after|once|environment)\b)|` +
 		`(?:cut|tag|publish)\s+(?:a\s+|the\s+)?(?:new\s+)?release\W*$)`)
 })
 

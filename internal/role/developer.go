@@ -69,13 +69,13 @@ func (p *prompt) correction(s *flow.State) {
 	case correction.Fault == flow.Unchanged:
 		p.line("No file has changed, so there is nothing to deliver. Make the edits; ignored files do not count.")
 	case correction.Fault == flow.Red && s.Receipt != nil && s.Receipt.Tree == correction.Tree:
-		p.fenced("These checks failed on a clean copy of your files. Mend the cause", failures(s.Receipt, room))
+		p.feedback("These checks failed on a clean copy of your files. Mend the cause", failures(s.Receipt, room))
 	case len(correction.Points) == 0:
-		p.fenced("Why it was rejected", text.Cut(correction.Summary, room))
+		p.feedback("Why it was rejected", text.Cut(correction.Summary, room))
 	case correction.Fault == flow.Unfinished:
-		p.fenced("These tasks are not done", share(correction.Points, room))
+		p.feedback("These tasks are not done", share(correction.Points, room))
 	default:
-		p.fenced("The review asks for these changes", share(correction.Points, room))
+		p.feedback("The review asks for these changes", share(correction.Points, room))
 	}
 }
 

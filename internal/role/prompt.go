@@ -34,7 +34,7 @@ type Turn struct {
 // Repair returns the turn that asks again for a reply that was not valid.
 func (t Turn) Repair(reply string, problem error) Turn {
 	var p prompt
-	p.fenced("Your reply could not be used", text.Cut(problem.Error(), 1500))
+	p.feedback("Your reply could not be used", text.Cut(problem.Error(), 1500))
 	p.line("Do no further work. Send the whole reply again, corrected, as one JSON object.")
 	t.FollowUp = p.String()
 	if reply != "" {
@@ -81,6 +81,16 @@ func (p *prompt) fenced(title, body string) {
 	}
 	fence := strings.Repeat("`", longest+1)
 	p.line("## " + title + "\n" + fence + "\n" + strings.TrimRight(body, "\n") + "\n" + fence)
+}
+
+// feedback is fenced for a body whose size is bounded. Long runs of backticks
+// are shortened, or the two fences could triple that size.
+func (p *prompt) feedback(title, body string) {
+	const run = "````````````````"
+	for strings.Contains(body, run+run) {
+		body = strings.ReplaceAll(body, run+run, run)
+	}
+	p.fenced(title, body)
 }
 
 func (p *prompt) notes(notes []record.Note) {

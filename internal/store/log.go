@@ -160,7 +160,8 @@ func (c *Claim) encode(payload *record.Payload, terminal *record.Terminal) {
 	if terminal != nil {
 		line = appendJSON(append(line, `,"terminal":`...), terminal)
 	}
-	c.pending = append(line, "}\n"...)
+	line = append(line, "}\n"...)
+	c.pending = line
 }
 
 func appendPayload(line []byte, payload *record.Payload) []byte {

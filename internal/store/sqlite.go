@@ -107,9 +107,10 @@ func (s *Store) migrate(ctx context.Context) error {
 		return err
 	}
 
+	// Large pages spare the event log system calls, at little cost to a transition.
 	// The busy timeout does not cover the switch to WAL.
 	for {
-		_, err := s.db.ExecContext(ctx, `PRAGMA page_size = 8192; PRAGMA journal_mode = wal`)
+		_, err := s.db.ExecContext(ctx, `PRAGMA page_size = 16384; PRAGMA journal_mode = wal`)
 		if err == nil {
 			break
 		}

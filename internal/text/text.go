@@ -17,7 +17,8 @@ import (
 // Read returns a file's text, without a byte order mark and with LF line ends.
 // An error's text reads on from the file's name.
 func Read(r io.Reader, maxBytes int) (string, error) {
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, utf.BOMOverride(encoding.UTF8Validator)), int64(maxBytes)+1))
+	decoder := transform.Chain(utf.BOMOverride(transform.Nop), encoding.UTF8Validator)
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, decoder), int64(maxBytes)+1))
 	switch {
 	case errors.Is(err, encoding.ErrInvalidUTF8) || strings.ContainsRune(string(content), 0):
 		return "", errors.New("is not UTF-8 text: save it as UTF-8")
@@ -35,7 +36,10 @@ func Cut(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}
-	end := max(limit-len(mark), 0)
+	end := limit - len(mark)
+	if end < 0 {
+		return ""
+	}
 	for end > 0 && !utf8.RuneStart(s[end]) {
 		end--
 	}
