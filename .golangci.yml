@@ -18,6 +18,10 @@ linters:
     - unconvert
     - unparam
   settings:
+    errcheck:
+      exclude-functions: # A buffered writer reports its first error on Flush.
+        - (*bufio.Writer).WriteString
+        - (*bufio.Writer).WriteByte
     depguard:
       rules:
         flow-is-pure:

@@ -52,7 +52,10 @@ func TestAStuckWatcherHoldsNothingUp(t *testing.T) {
 		}
 	}}})
 	var stored int
-	for range b.Events(t.Context(), run.ID, nil) {
+	for _, err := range b.Events(t.Context(), run.ID, nil) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		stored++
 	}
 	if len(sequences) != stored || sequences[stored-1] != int64(stored) {

@@ -125,12 +125,12 @@ func (p *progress) absorb(event *millrun.Event) string {
 }
 
 func (step *liveStep) absorb(event *agent.Event) {
-	switch {
-	case event.Type == agent.RunStarted:
+	switch event.Type {
+	case agent.RunStarted:
 		step.earlier, step.current, step.activity = step.earlier.Add(step.current), agent.NoUsage(), "thinking"
-	case event.Type == agent.UsageEvent:
+	case agent.UsageEvent:
 		step.current = *event.Usage
-	case event.Type == agent.ToolResult:
+	case agent.ToolResult:
 		step.activity = "thinking"
 	default:
 		step.activity = cmp.Or(activity(event), step.activity)
