@@ -241,19 +241,20 @@ func TestEndlessModels(t *testing.T) {
 		script func(mt.ModelRequest) mt.Reply
 		limits agent.Limits
 		turns  int
+		code   agent.Code
 	}{
-		"the same call":     {mt.Script(mt.ReadFile("f")), agent.Limits{}, stopAtRepeat},
-		"two calls in turn": {func(req mt.ModelRequest) mt.Reply { return mt.ReadFile(fmt.Sprint("f", req.Turn%2)) }, agent.Limits{}, 2 * stopAtRepeat},
-		"the default cap":   {novel, agent.Limits{}, defaultTurns},
-		"a cap on turns":    {novel, agent.Limits{Turns: 3}, 3},
-		"a cap on tokens":   {novel, agent.Limits{Tokens: 2000}, 2},
+		"the same call":     {mt.Script(mt.ReadFile("f")), agent.Limits{}, stopAtRepeat, agent.ExecutionFailed},
+		"two calls in turn": {func(req mt.ModelRequest) mt.Reply { return mt.ReadFile(fmt.Sprint("f", req.Turn%2)) }, agent.Limits{}, 2 * stopAtRepeat, agent.ExecutionFailed},
+		"the default cap":   {novel, agent.Limits{}, defaultTurns, agent.LimitReached},
+		"a cap on turns":    {novel, agent.Limits{Turns: 3}, 3, agent.LimitReached},
+		"a cap on tokens":   {novel, agent.Limits{Tokens: 2000}, 2, agent.LimitReached},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := scripted(t, tt.script)
 			r.req.Limits, r.req.StateDir = tt.limits, ""
-			if _, err := r.run(t.Context()); !errors.Is(err, agent.LimitReached) || len(r.model.Requests()) != tt.turns {
-				t.Errorf("%v after %d turns, want a limit after %d", err, len(r.model.Requests()), tt.turns)
+			if _, err := r.run(t.Context()); !errors.Is(err, tt.code) || len(r.model.Requests()) != tt.turns {
+				t.Errorf("%v after %d turns, want %s after %d", err, len(r.model.Requests()), tt.code, tt.turns)
 			}
 		})
 	}

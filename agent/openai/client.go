@@ -27,13 +27,15 @@ type client struct {
 	request  api.ChatCompletionRequest
 	exchange *exchange
 	mask     *redact.Masker
+
+	baseURL, key string
 }
 
 func newClient(a Adapter, req *agent.Request, tools toolbox, mask *redact.Masker) *client {
 	config, last := api.DefaultConfig(a.key(req)), new(exchange)
 	config.BaseURL, config.HTTPClient = strings.TrimRight(a.BaseURL, "/"), last
 	config.EmptyMessagesLimit = maxResponse // keep-alive comments are the idle limit's business
-	return &client{api: api.NewClientWithConfig(config), exchange: last, mask: mask, request: api.ChatCompletionRequest{
+	return &client{api: api.NewClientWithConfig(config), exchange: last, mask: mask, baseURL: config.BaseURL, key: a.key(req), request: api.ChatCompletionRequest{
 		Model: cmp.Or(req.Model, a.Model), ReasoningEffort: req.Effort, Tools: tools.definitions(),
 		StreamOptions: &api.StreamOptions{IncludeUsage: true},
 	}}

@@ -21,7 +21,8 @@ import (
 func finishFailure(reason string) *agent.Error {
 	switch reason {
 	case "length", "max_tokens", "model_length":
-		return agent.Errorf(agent.LimitReached, "the model's reply was cut off at the server's limit on tokens").
+		// Not LimitReached, which asks for a higher budget: no budget of ours would help.
+		return agent.Errorf(agent.OutputInvalid, "the model's reply was cut off at the server's limit on tokens").
 			WithHint("Raise the server's context size or output limit, or give it a smaller task.")
 	case "content_filter":
 		return agent.Errorf(agent.ProviderError, "the provider's content filter stopped the reply").

@@ -35,6 +35,11 @@ func (l *loop) run(ctx context.Context) (agent.Result, error) {
 		}
 		answer, err := l.client.complete(ctx, l.system, l.talk.messages, l.host)
 		result.Usage, result.Model = result.Usage.Add(answer.usage), cmp.Or(answer.model, result.Model)
+		if turn == 0 && len(answer.calls) == 0 {
+			if dropped := l.client.toolsDropped(ctx); dropped != nil {
+				l.host.Warnf("%s. %s", dropped.Message, dropped.Hint)
+			}
+		}
 		if err != nil {
 			return result, err
 		}
@@ -83,7 +88,7 @@ func (l *loop) act(ctx context.Context, answer *reply) error {
 			return err
 		}
 		if count >= stopAtRepeat {
-			return agent.Errorf(agent.LimitReached, "the model is stuck: it made the same %s call %d times with the same result", c.name, count).
+			return agent.Errorf(agent.ExecutionFailed, "the model is stuck: it made the same %s call %d times with the same result", c.name, count).
 				WithHint("Try a stronger model, or a smaller task.")
 		}
 	}

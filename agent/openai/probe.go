@@ -39,6 +39,9 @@ func (a Adapter) Probe(ctx context.Context, req *agent.Request, _ *agent.Host) (
 	for _, model := range list.Models {
 		found.Models = append(found.Models, c.mask.String(model.ID))
 	}
+	if dropped := c.toolsDropped(ctx); dropped != nil {
+		return found, dropped
+	}
 	return found, nil
 }
 

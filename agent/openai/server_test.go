@@ -67,7 +67,7 @@ func TestFailures(t *testing.T) {
 		{"error field", 200, "error: {\"code\":400,\"message\":\"exceeds the context size\"}\n\ndata: [DONE]\n\n", agent.ContextOverflow, false, "context size"},
 		{"no finish reason", 200, stream(partial), agent.ProviderError, true, "before it was finished"},
 		{"not a stream", 200, "<html></html>", agent.ProviderError, false, "/v1"},
-		{"length", 200, finish("length"), agent.LimitReached, false, "cut off"},
+		{"length", 200, finish("length"), agent.OutputInvalid, false, "cut off"},
 		{"content filter", 200, finish("content_filter"), agent.ProviderError, false, "filter"},
 		{"only thinking", 200, stream(delta(`"content":"<think>hm"`), stop), agent.OutputInvalid, false, "without an answer"},
 	} {
@@ -174,5 +174,35 @@ func TestServerWithoutUsage(t *testing.T) {
 	limited.req.Limits.Tokens = 100
 	if _, err := limited.run(t.Context()); !errors.Is(err, agent.Unsupported) {
 		t.Errorf("a token limit without usage: %v", err)
+	}
+}
+
+func TestServerThatDropsTools(t *testing.T) {
+	t.Parallel()
+	for _, tt := range []struct {
+		name, server, props string
+		dropped             bool
+	}{
+		{"template without tools", "llama.cpp", `{"chat_template_caps":{"supports_tools":false}}`, true},
+		{"template with tools", "llama.cpp", `{"chat_template_caps":{"supports_tools":true}}`, false},
+		{"server that does not say", "llama.cpp", `{}`, false},
+		{"another server", "other", `{"chat_template_caps":{"supports_tools":false}}`, false},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Server", tt.server)
+				_, _ = io.WriteString(w, map[string]string{
+					"/props": tt.props, "/v1/models": `{"data":[]}`, "/v1/chat/completions": stream(delta(`"content":"done"`), stop),
+				}[r.URL.Path])
+			}))
+			defer server.Close()
+			r := newRig(t, server.URL)
+			r.mustRun(t)
+			warned := slices.ContainsFunc(r.seen(agent.Status), func(e agent.Event) bool { return strings.Contains(e.Message, "chat template") })
+			if _, err := agent.Probe(t.Context(), r.adapter, &r.req); warned != tt.dropped || errors.Is(err, agent.Unsupported) != tt.dropped {
+				t.Errorf("warned: %v; probe: %v", warned, err)
+			}
+		})
 	}
 }
