@@ -15,6 +15,7 @@ import (
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/config"
 	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/inspect"
 	"github.com/millrun/millrun/internal/roster"
 	"github.com/millrun/millrun/internal/step"
 	"github.com/millrun/millrun/internal/text"
@@ -154,6 +155,11 @@ func admit(agents *roster.Roster, state *flow.State) error {
 func (r *Runtime) start(ctx context.Context, state *flow.State, performer *step.Performer, watch *Watch) (*Run, error) {
 	if err := admit(performer.Roster, state); err != nil {
 		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(state.Settings.Roles)) {
+		if notice := inspect.BillingNotice(performer.Roster, state.Settings.Roles[name].Agent); notice != "" {
+			state.Notice("%s", notice)
+		}
 	}
 	driver, err := r.engine.Start(ctx, state)
 	if err != nil {

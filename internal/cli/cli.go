@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -125,7 +124,7 @@ into a branch whose tree is exactly the one that passed your checks and a review
 
 Exit status: 0 succeeded, 1 failed or cancelled, 2 waiting, 64 wrong usage or configuration.`,
 		Example:       "  millrun demo\n  millrun implement \"add rate limiting\"",
-		Version:       version(),
+		Version:       millrun.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {
@@ -149,9 +148,9 @@ Exit status: 0 succeeded, 1 failed or cancelled, 2 waiting, 64 wrong usage or co
 	}{
 		{groupStart, "Start work:", []*cobra.Command{a.implementCommand(), a.runCommand()}},
 		{groupControl, "Control a run:", []*cobra.Command{a.resumeCommand(), a.cancelCommand(), a.pauseCommand(), a.steerCommand(), a.cleanCommand()}},
-		{groupInspect, "Look at runs:", []*cobra.Command{a.listCommand(), a.statusCommand(), a.replayCommand(), a.diffCommand()}},
+		{groupInspect, "Look at runs:", []*cobra.Command{a.listCommand(), a.statusCommand(), a.replayCommand(), a.diffCommand(), a.diagnosticsCommand()}},
 		{groupSetup, "Set up:", []*cobra.Command{a.initCommand(), a.demoCommand()}},
-		{groupAgents, "Check the agents and this machine:", []*cobra.Command{a.agentsCommand(), a.doctorCommand(), a.smokeCommand()}},
+		{groupAgents, "Check the agents and this machine:", []*cobra.Command{a.agentsCommand(), a.doctorCommand(), a.smokeCommand(), a.storeCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.id, Title: group.title})
 		for _, command := range group.commands {
@@ -160,13 +159,6 @@ Exit status: 0 succeeded, 1 failed or cancelled, 2 waiting, 64 wrong usage or co
 		}
 	}
 	return root
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
 
 // action is the body of a command that needs the runtime.

@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/crashpoint"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/record"
 )
@@ -178,6 +179,7 @@ func (c *Claim) nudge() {
 // Commit stores a transition and every event before it, synced. After an error
 // the claim is useless and the store holds the previous transition.
 func (c *Claim) Commit(t *Transition) error {
+	defer crashpoint.Around("transition")()
 	c.store.writing.Lock()
 	defer c.store.writing.Unlock()
 	events, err := c.take(t.Events)

@@ -39,6 +39,7 @@ func (s *Store) Get(ctx context.Context, id string) (*flow.State, error) {
 	return state, nil
 }
 
+// load returns a state beside an error only if nothing but its steps is damaged.
 func load(ctx context.Context, tx *sql.Tx, id string) (*flow.State, error) {
 	var body, settings []byte
 	err := tx.QueryRowContext(ctx, `SELECT state, (SELECT body FROM settings WHERE run_id = id) FROM runs WHERE id = $1`, id).Scan(&body, &settings)
@@ -75,15 +76,22 @@ func loadSteps(ctx context.Context, tx *sql.Tx, id string) ([]record.Step, error
 	}
 	steps := make([]record.Step, len(rows))
 	for i, row := range rows {
-		step := &steps[i]
-		if err := json.Unmarshal(row.body, step); err != nil {
-			return nil, corrupt(id, err)
+		if row.place != i {
+			return nil, corrupt(id, fmt.Errorf("step %d is missing", i+1))
 		}
-		if row.place != i || step.ID == "" || step.Status == record.StepRunning && len(step.Attempts) == 0 {
-			return nil, corrupt(id, fmt.Errorf("step %d is missing or incomplete", i+1))
+		if err := decodeStep(row.body, &steps[i]); err != nil {
+			return nil, corrupt(id, err)
 		}
 	}
 	return steps, nil
+}
+
+func decodeStep(body []byte, step *record.Step) error {
+	err := json.Unmarshal(body, step)
+	if err == nil && (step.ID == "" || step.Status == record.StepRunning && len(step.Attempts) == 0) {
+		err = errors.New("a step is incomplete")
+	}
+	return err
 }
 
 func (s *Store) status(ctx context.Context, id string) (record.Status, error) {

@@ -41,8 +41,11 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	// Naming any pragma drops the driver's own busy timeout, and that timeout
 	// does not cover a transaction that reads before it asks to write.
 	options := fmt.Sprintf("_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(full)&_pragma=cache_size(-1024)", patience.Milliseconds())
-	file := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: options}
-	return open(ctx, dir, path, file.String())
+	return open(ctx, dir, path, fileURI(path, options))
+}
+
+func fileURI(path, options string) string {
+	return (&url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: options}).String()
 }
 
 // OpenMemory returns a store that ends with the process. Only locks go in dir.
@@ -136,7 +139,7 @@ func remedy(err error) string {
 	case errors.Is(err, sqlite3.FULL), errors.Is(err, syscall.ENOSPC):
 		return "the disk is full: make room, then resume the run; nothing that was recorded is lost"
 	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
-		return "the file is damaged: restore it from a backup, or move it aside to start an empty store; branches and worktrees are not affected"
+		return "the file is damaged: try millrun store repair; if that cannot open it, restore a backup or move it aside. Branches and worktrees are not affected"
 	case errors.Is(err, sqlite3.BUSY):
 		return "another process has held the store for a minute: end it, then try again"
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/crashpoint"
 	"github.com/millrun/millrun/record"
 )
 
@@ -46,6 +47,7 @@ func (r *Repo) git(ctx context.Context, args ...string) (string, error) {
 
 // run is the only place that starts git.
 func (r *Repo) run(ctx context.Context, c call) (string, error) {
+	defer crashpoint.Around("git " + c.args[0])()
 	deadline := cmp.Or(c.deadline, workDeadline)
 	limited, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()

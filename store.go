@@ -1,0 +1,33 @@
+package millrun
+
+import (
+	"context"
+
+	"github.com/millrun/millrun/record"
+)
+
+// StoreHealth reads the whole store and reports its damage, each with what
+// [Runtime.RepairStore] would do about it. It changes nothing.
+func (r *Runtime) StoreHealth(ctx context.Context) (*record.StoreHealth, error) {
+	return r.store.Health(ctx)
+}
+
+// Owners lists the processes that drive runs now, and those that died doing so.
+func (r *Runtime) Owners(ctx context.Context) ([]record.Owner, error) { return r.store.Owners(ctx) }
+
+// Repair is what [Runtime.RepairStore] did.
+type Repair struct {
+	Mended []record.Damage `json:"mended"`
+	// Backup is a copy of the store as it was. It is empty if nothing was damaged.
+	Backup string `json:"backup,omitempty"`
+}
+
+// RepairStore backs the store up, then mends its damage. A second call finds
+// nothing to do. While any run is live the error is [ErrBusy].
+func (r *Runtime) RepairStore(ctx context.Context) (*Repair, error) {
+	mended, backup, err := r.store.Repair(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Repair{Mended: mended, Backup: backup}, nil
+}

@@ -1,0 +1,160 @@
+package millrun_test
+
+import (
+	"bytes"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/millrun/millrun"
+	"github.com/millrun/millrun/internal/config"
+	mt "github.com/millrun/millrun/millruntest"
+	"github.com/millrun/millrun/record"
+)
+
+func (b *bench) database() string { return filepath.Join(config.Home(b.env), "millrun.db") }
+
+func (b *bench) sql(statement string) {
+	b.t.Helper()
+	db, err := sql.Open("sqlite3", b.database())
+	if err == nil {
+		_, err = db.Exec(statement)
+		err = errors.Join(err, db.Close())
+	}
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func (b *bench) say(id, prompt string) {
+	b.t.Helper()
+	run, err := b.Run(b.t.Context(), prompt, &millrun.RunOptions{ID: id, Dir: b.repo})
+	b.expect(millrun.Succeeded, run, err)
+}
+
+// repairTwice repairs the store, and wants a backup the first time and nothing to do the second.
+func repairTwice(t *testing.T, rt *millrun.Runtime) []record.Damage {
+	t.Helper()
+	first, err := rt.RepairStore(t.Context())
+	if err != nil || !exists(first.Backup) {
+		t.Fatalf("RepairStore = %+v, %v; want a backup", first, err)
+	}
+	if second, err := rt.RepairStore(t.Context()); err != nil || len(second.Mended) > 0 || second.Backup != "" {
+		t.Fatalf("a second RepairStore = %+v, %v; want nothing done", second, err)
+	}
+	return first.Mended
+}
+
+func TestRepairMendsEachKindOfDamage(t *testing.T) {
+	for name, tt := range map[string]struct {
+		statement string
+		part      record.Part
+	}{
+		"state":         {`UPDATE runs SET state = '{"id":' WHERE id = 'bad'`, record.PartRecord},
+		"settings":      {`DELETE FROM settings WHERE run_id = 'bad'`, record.PartRecord},
+		"step":          {`UPDATE steps SET body = 'x' WHERE run_id = 'bad'`, record.PartSteps},
+		"summary":       {`UPDATE runs SET summary = '' WHERE id = 'bad'`, record.PartSummary},
+		"garbled batch": {`UPDATE events SET body = CAST(replace(body, '"scope"', 'scope') AS BLOB) WHERE run_id = 'bad' AND first_seq = 1`, record.PartLog},
+		"missing batch": {`DELETE FROM events WHERE run_id = 'bad' AND first_seq = 1`, record.PartLog},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, scripts{"main": {mt.Say("Hello.")}})
+			b.say("good", "one")
+			b.say("bad", "two")
+			b.sql(tt.statement)
+
+			health, err := b.StoreHealth(t.Context())
+			if err != nil || len(health.Damage) != 1 || health.Damage[0].Run != "bad" || health.Damage[0].Part != tt.part {
+				t.Fatalf("StoreHealth = %+v, %v; want damage to the %s of one run", health, err, tt.part)
+			}
+			if mended := repairTwice(t, b.Runtime); !slices.Equal(mended, health.Damage) {
+				t.Errorf("mended %+v, having planned %+v", mended, health.Damage)
+			}
+			for _, id := range []string{"good", "bad"} {
+				_, err := b.Get(t.Context(), id)
+				err = errors.Join(err, b.Replay(t.Context(), io.Discard, id, nil))
+				if removed := id == "bad" && tt.part == record.PartRecord; removed != errors.Is(err, millrun.ErrNotFound) || !removed && err != nil {
+					t.Errorf("reading %s after the repair: %v", id, err)
+				}
+			}
+		})
+	}
+}
+
+func TestRepairSalvagesADamagedFile(t *testing.T) {
+	b := newBench(t, scripts{"main": {mt.Say("Hello.")}})
+	const runs = 12
+	for i := range runs {
+		b.say(fmt.Sprint("r", i), fmt.Sprintf("prompt number %d\n%s end-of-%d.", i, strings.Repeat("filler ", 900), i))
+	}
+	b.Close()
+	file, err := os.ReadFile(b.database())
+	if err != nil {
+		t.Fatal(err)
+	}
+	pageSize := int(file[16]) << 8
+	page := bytes.LastIndex(file, []byte("end-of-5.")) / pageSize * pageSize
+	clear(file[page : page+pageSize])
+	if err := os.WriteFile(b.database(), file, 0o600); err != nil {
+		t.Fatal(err)
+	}
+
+	rt, err := millrun.Open(t.Context(), &millrun.Options{Env: b.env})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rt.Close()
+	if mended := repairTwice(t, rt); mended[0].Part != record.PartFile {
+		t.Errorf("mended %+v, want the file first", mended)
+	}
+	// The page held the prompts of two runs.
+	if list, err := rt.List(t.Context(), nil); err != nil || len(list.Runs) != runs-2 {
+		t.Errorf("List = %d runs, %v; want %d", len(list.Runs), err, runs-2)
+	}
+}
+
+func TestRepairRefusesWhileARunIsLive(t *testing.T) {
+	b := newBench(t, scripts{"main": {mt.Say("Hello."), mt.Hang()}})
+	b.say("bad", "one")
+	b.sql(`UPDATE runs SET summary = ''`)
+	run, err := b.Run(t.Context(), "two", &millrun.RunOptions{ID: "live", Dir: b.repo, Watch: millrun.Watch{OnEvent: func(event millrun.Event) {
+		if event.Sequence > 1 {
+			return
+		}
+		if _, err := b.RepairStore(t.Context()); !errors.Is(err, millrun.ErrBusy) {
+			t.Errorf("RepairStore = %v, want a refusal", err)
+		}
+		if owners, err := b.Owners(t.Context()); err != nil || len(owners) != 1 || !owners[0].Alive || !strings.Contains(owners[0].Process, fmt.Sprint(os.Getpid())) {
+			t.Errorf("Owners = %+v, %v; want this process", owners, err)
+		}
+		if _, err := b.Cancel(t.Context(), "live"); err != nil {
+			t.Error(err)
+		}
+	}}})
+	b.expect(millrun.Cancelled, run, err)
+}
+
+func TestDiagnosticsHoldNothingPrivate(t *testing.T) {
+	b := newBench(t, scripts{"main": slices.Concat(planning(), writing("goodbye"))})
+	run := b.implement(millrun.Failed, millrun.ImplementOptions{ID: "private-name", Model: filepath.Join(b.repo, "tiny.gguf")})
+	diagnostics, err := b.Diagnostics(t.Context(), run.ID)
+	if err != nil {
+		t.Fatal(err)
+	}
+	document, _ := json.Marshal(diagnostics)
+	for _, private := range []string{"Greet", "hello", "goodbye", "private-name", os.TempDir(), run.Tree, run.SessionID} {
+		if strings.Contains(string(document), private) {
+			t.Errorf("the diagnostics hold %q:\n%s", private, document)
+		}
+	}
+	if diagnostics.Error != record.NoProgress || diagnostics.Events["tool_call"] != 1 || diagnostics.Checks[0].Status != record.CheckFailed {
+		t.Errorf("the diagnostics miss what happened:\n%s", document)
+	}
+}
