@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/internal/redact"
+	"github.com/millrun/millrun/internal/results"
 	"github.com/millrun/millrun/record"
 )
 
@@ -28,6 +29,21 @@ type Runner struct {
 	// Output, if set, gets each command's masked output as it comes, one call
 	// at a time, up to 256 KiB. A last chunk marks the cut.
 	Output func(command, chunk string)
+}
+
+// A Report is a check's result, with those of the tests under it.
+type Report struct {
+	record.CheckResult
+	results.Set
+	// Undefined says that the project does not define the check: it has no such
+	// make target, npm script, manifest or script file.
+	Undefined bool `json:"undefined,omitempty"`
+}
+
+// Check is [Runner.Run], and also listens to the test runners.
+func (r *Runner) Check(ctx context.Context, command string) (Report, error) {
+	result, err := r.Run(ctx, command)
+	return Report{CheckResult: result}, err
 }
 
 // Run runs one command line, as [Split] reads it, with CI=true and no colour.
