@@ -38,6 +38,8 @@ type Validator interface {
 type Program struct {
 	// Name is looked for on PATH.
 	Name string
+	// Alias is another name to look for, if Name is not there.
+	Alias string
 	// Variable names the environment variable that overrides Name.
 	Variable string
 	// Install says how to get the program.
@@ -49,6 +51,9 @@ type Program struct {
 func (p Program) Find(bin string, env []string) (string, error) {
 	name := cmp.Or(bin, proc.Getenv(env, p.Variable), p.Name)
 	path, err := proc.LookPath(name, ".", env)
+	if errors.Is(err, proc.ErrNotFound) && name == p.Name && p.Alias != "" {
+		path, err = proc.LookPath(p.Alias, ".", env)
+	}
 	switch {
 	case errors.Is(err, proc.ErrNotExecutable):
 		return "", Errorf(Unavailable, "%s is not an executable program", name).WithHint("%s", p.Install)

@@ -3,6 +3,8 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -74,6 +76,28 @@ func Explain(code Code, message string) *Error {
 		SessionLost:     "Start a new conversation.",
 	}[code]
 	return failure
+}
+
+// ExplainResponse is [Explain] for a failed request to a model's service, given
+// its HTTP status, or 0 if there was none, and what the service said.
+func ExplainResponse(status int, message string) *Error {
+	lower := strings.ToLower(message)
+	says := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(lower, phrase) })
+	}
+	switch {
+	case status == 401 || says("api key not valid"):
+		return Explain(AuthMissing, message)
+	case status == 402 || says("insufficient_quota", "insufficient balance", "credit balance", "daily quota", "per day", "usage limit"):
+		return Explain(QuotaExhausted, message)
+	case status == 429:
+		return Explain(RateLimited, message)
+	case status == 413 || says("context length", "context window", "prompt is too long", "exceeds the maximum number of tokens"):
+		return Explain(ContextOverflow, message)
+	case status >= 400 && status < 500 && status != 408:
+		return Errorf(ProviderError, "%s", message).WithHint("Check the model's name and the account's access to it.")
+	}
+	return Explain(ProviderError, message)
 }
 
 // WithHint sets the hint and returns e.

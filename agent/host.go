@@ -107,6 +107,16 @@ func (h *Host) Warnf(format string, args ...any) {
 // Progress says that the agent is at work, though there is no event to show.
 func (h *Host) Progress() { h.watch.touch() }
 
+// BeginHiddenWork says that a tool may now run without an event to show it.
+// Until [Host.EndHiddenWork], silence is held to [Limits.ToolIdle].
+func (h *Host) BeginHiddenWork() { h.watch.hidden.Store(true) }
+
+// EndHiddenWork undoes [Host.BeginHiddenWork].
+func (h *Host) EndHiddenWork() {
+	h.watch.touch()
+	h.watch.hidden.Store(false)
+}
+
 // Turn counts a model request that is about to start. Past a cap it ends the
 // invocation's context instead, so check that before sending the request. If an
 // adapter never calls Turn, tool calls are counted.

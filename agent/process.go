@@ -123,9 +123,10 @@ func (h *Host) boundary(stateDirs []string) *proc.Boundary {
 }
 
 // TempFile writes content that is too long or too free for an argument to a
-// file, which lasts until the invocation ends, and returns its path.
-func (h *Host) TempFile(content []byte) (string, error) {
-	file, err := os.CreateTemp("", "millrun-")
+// file, which lasts until the invocation ends, and returns its path. The name
+// follows pattern, as for [os.CreateTemp].
+func (h *Host) TempFile(pattern string, content []byte) (string, error) {
+	file, err := os.CreateTemp("", "millrun-"+pattern)
 	if err != nil {
 		return "", err
 	}

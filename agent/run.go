@@ -51,6 +51,15 @@ func (r *Request) SchemaPrompt() string {
 		string(r.Schema) + "\n\n" + r.Prompt
 }
 
+// PlainPrompt returns the prompt for an agent that takes a leading slash for a
+// command of its own.
+func (r *Request) PlainPrompt() string {
+	if strings.HasPrefix(strings.TrimSpace(r.Prompt), "/") {
+		return "Your task:\n\n" + r.Prompt
+	}
+	return r.Prompt
+}
+
 func checkLaunch(req *Request) *Error {
 	if strings.TrimSpace(req.Prompt) == "" {
 		return Errorf(InvalidRequest, "the prompt is empty")

@@ -30,6 +30,14 @@ type Parser interface {
 	Result(exit Exit) (Result, error)
 }
 
+// LogWatcher is a [Parser] whose agent shows some things, such as retries, only
+// on standard error.
+type LogWatcher interface {
+	// Log handles the start of a line, concurrently with the parser's Line. An
+	// error ends the invocation at once.
+	Log(line string) *Error
+}
+
 // DecodeLine decodes a line of JSON into the struct that v points to. Names
 // match by case, unknown ones are passed over, and invalid UTF-8 is replaced.
 func DecodeLine[T any](line []byte, v *T) error { return json.Unmarshal(line, v, lenient()) }
@@ -46,6 +54,9 @@ func (h *Host) Stream(ctx context.Context, process Process, parser Parser) (Resu
 	defer stop()
 	lines := &lineReader{host: h, parser: parser, stop: stop}
 	process.Stdout = lines
+	if watcher, ok := parser.(LogWatcher); ok {
+		process.Stderr = &logReader{host: h, watcher: watcher}
+	}
 	exit, stopped := h.Exec(running, process)
 	lines.close()
 
@@ -140,4 +151,25 @@ func (h *Host) loseLine() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.lineLost = true
+}
+
+// logReader cuts a stream into lines for a watcher, keeping the start of each.
+type logReader struct {
+	host    *Host
+	watcher LogWatcher
+	start   []byte
+}
+
+func (r *logReader) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		r.start = append(r.start, piece[:min(len(piece), maxMessage+maskMargin-len(r.start))]...)
+		if piece[len(piece)-1] != '\n' {
+			continue
+		}
+		if failure := r.watcher.Log(string(bytes.TrimSpace(r.start))); failure != nil {
+			r.host.halt(failure)
+		}
+		r.start = r.start[:0]
+	}
+	return len(p), nil
 }

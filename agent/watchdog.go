@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,7 @@ const defaultIdle = 10 * time.Minute
 // costs neither a timer nor a look at the clock.
 type watchdog struct {
 	limits Limits
+	hidden atomic.Bool // A tool may be running unseen.
 
 	mu         sync.Mutex
 	progressed bool // Since the last tick.
@@ -111,8 +113,8 @@ func (w *watchdog) stall(period time.Duration) *Error {
 		w.quiet += period
 	}
 	limit, hint := w.limits.Idle, "Check the network and the model's service, then try again or raise the idle limit."
-	if len(w.open) > 0 {
-		limit, hint = w.limits.ToolIdle, "A tool was still running. If it is slow rather than stuck, raise the idle limit."
+	if len(w.open) > 0 || w.hidden.Load() {
+		limit, hint = w.limits.ToolIdle, "A tool may still have been running. If it is slow rather than stuck, raise the idle limit."
 	}
 	if w.paused || w.quiet < limit {
 		return nil

@@ -128,7 +128,7 @@ func repositoryArgs(req *agent.Request, host *agent.Host) ([]string, error) {
 	if text == "" {
 		return args, nil
 	}
-	file, err := host.TempFile([]byte(text))
+	file, err := host.TempFile("*.md", []byte(text))
 	return append(args, "--append-system-prompt-file", file), err
 }
 

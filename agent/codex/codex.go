@@ -155,7 +155,7 @@ func schemaArgs(req *agent.Request, host *agent.Host) (prompt string, args []str
 	if strict == nil {
 		return req.SchemaPrompt(), nil, nil
 	}
-	file, err := host.TempFile(strict)
+	file, err := host.TempFile("*.json", strict)
 	return req.Prompt, []string{"--output-schema", file}, err
 }
 

@@ -1,15 +1,8 @@
 package codex
 
 import (
-	"bufio"
-	"bytes"
-	"errors"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/sidelog"
 )
 
 // tokens is a thread's usage so far.
@@ -40,8 +33,7 @@ type rollout struct {
 	home, thread string
 
 	searched bool
-	path     string
-	offset   int64
+	log      sidelog.Follower
 	latest   tokens
 }
 
@@ -49,30 +41,9 @@ type rollout struct {
 func (r *rollout) total() tokens {
 	if !r.searched && r.thread != "" {
 		r.searched = true
-		if found, _ := fs.Glob(os.DirFS(r.home), "sessions/*/*/*/rollout-*-"+r.thread+".jsonl"); len(found) > 0 {
-			r.path = filepath.Join(r.home, found[0])
-		}
+		r.log.Find(r.home, "sessions/*/*/*/rollout-*-"+r.thread+".jsonl")
 	}
-	if info, err := os.Stat(r.path); err == nil && info.Mode().IsRegular() {
-		if file, err := os.Open(r.path); err == nil {
-			defer file.Close()
-			r.read(bufio.NewReaderSize(io.NewSectionReader(file, r.offset, info.Size()-r.offset), 16<<10))
-		}
-	}
-	return r.latest
-}
-
-// read takes in whole lines. One too long for the buffer is no token count.
-func (r *rollout) read(log *bufio.Reader) {
-	for {
-		line, err := log.ReadSlice('\n')
-		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			return
-		}
-		r.offset += int64(len(line))
-		if !bytes.Contains(line, []byte(`"total_token_usage"`)) {
-			continue
-		}
+	for line := range r.log.Lines(`"total_token_usage"`) {
 		var entry struct {
 			Payload struct {
 				Info struct {
@@ -84,4 +55,5 @@ func (r *rollout) read(log *bufio.Reader) {
 			r.latest = entry.Payload.Info.Total
 		}
 	}
+	return r.latest
 }

@@ -162,7 +162,7 @@ func KindOf(name string, definition Agent) string {
 
 func (ps *problems) agent(name string, a Agent) {
 	key := "agents." + name + "."
-	kinds := []string{"claude", "codex", "openai", "command"}
+	kinds := []string{"claude", "codex", "gemini", "opencode", "kimi", "acp", "openai", "command"}
 	kind := KindOf(name, a)
 	if a.Kind == "" && !slices.Contains(kinds, kind) {
 		ps.addf(key+"kind", "is missing; the kinds are: %s", strings.Join(kinds, ", "))

@@ -9,16 +9,19 @@ import (
 	"strings"
 
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/agent/acp"
 	"github.com/millrun/millrun/agent/claude"
 	"github.com/millrun/millrun/agent/codex"
 	"github.com/millrun/millrun/agent/command"
+	"github.com/millrun/millrun/agent/gemini"
 	"github.com/millrun/millrun/agent/openai"
+	"github.com/millrun/millrun/agent/opencode"
 	"github.com/millrun/millrun/internal/config"
 	"github.com/millrun/millrun/record"
 )
 
 // builtIn lists the agents that need no definition, in order of preference.
-func builtIn() []string { return []string{"claude", "codex"} }
+func builtIn() []string { return []string{"claude", "codex", "gemini", "opencode", "kimi"} }
 
 // Roster is the agents that one process can use.
 type Roster struct {
@@ -52,6 +55,14 @@ func (r *Roster) Adapter(name string) (agent.Adapter, error) {
 		return claude.Adapter{Bin: bin}, nil
 	case "codex":
 		return codex.Adapter{Bin: bin}, nil
+	case "gemini":
+		return gemini.Adapter{Bin: bin}, nil
+	case "opencode":
+		return opencode.Adapter{Bin: bin}, nil
+	case "kimi":
+		return acp.Kimi{Bin: bin}, nil
+	case "acp":
+		return acp.Adapter{Command: definition.Command}, nil
 	case "openai":
 		return openai.Adapter{BaseURL: definition.BaseURL, Model: definition.Model, APIKeyEnv: definition.APIKeyEnv}, nil
 	}
