@@ -16,7 +16,7 @@ import (
 const maxRequest = 64 << 20
 
 // Model is a server on loopback that speaks Anthropic Messages, OpenAI
-// Responses and chat completions. It accepts any key.
+// Responses, chat completions and the Gemini API. It accepts any key.
 type Model struct {
 	url    string
 	server *http.Server
@@ -38,6 +38,7 @@ func NewModel(script func(ModelRequest) Reply) (*Model, error) {
 	routes.Handle("POST /v1/messages", m.handler(answerMessages))
 	routes.Handle("POST /v1/responses", m.handler(answerResponses))
 	routes.Handle("POST /v1/chat/completions", m.handler(answerChat))
+	routes.Handle("POST /v1beta/models/{call}", m.handler(answerGemini))
 	m.server = &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
 	go m.server.Serve(listener) //nolint:errcheck // It returns on Close.
 	return m, nil
@@ -91,6 +92,13 @@ func (m *Model) handler(answer func(*exchange)) http.HandlerFunc {
 			return
 		}
 		request.Header = r.Header
+		if model, method, ok := strings.Cut(r.PathValue("call"), ":"); ok {
+			request.Model, request.Stream = model, method == "streamGenerateContent"
+			if isRouting(request) {
+				answer(&exchange{w: w, request: request, reply: routingReply()})
+				return
+			}
+		}
 		m.mu.Lock()
 		m.requests = append(m.requests, request)
 		serial := len(m.requests)

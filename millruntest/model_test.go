@@ -19,6 +19,8 @@ func TestProtocols(t *testing.T) {
 			{"type":"function_call_output","output":"out"}]`, `"name":"exec_command"`},
 		{"/v1/chat/completions", `"tools":[{"function":{"name":"t"}}],"messages":[{"role":"system","content":"no"},{"role":"user","content":"a \"b\""},
 			{"role":"assistant","content":null},{"role":"tool","content":"out"}]`, `"name":"shell"`},
+		{"/v1beta/models/m:streamGenerateContent", `"tools":[{"functionDeclarations":[{"name":"t"}]}],"contents":[{"role":"user","parts":[{"text":"<session_context>"},{"text":"a \"b\""}]},
+			{"role":"model","parts":[{"text":"no"}]},{"role":"user","parts":[{"functionResponse":{"response":{"output":"out"}}}]}]`, `"name":"run_shell_command"`},
 	} {
 		t.Run(tt.path, func(t *testing.T) {
 			t.Parallel()

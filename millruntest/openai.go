@@ -48,7 +48,7 @@ func answerChat(x *exchange) {
 		failOpenAI(x)
 		return
 	}
-	text, calls := x.message(plainTools("read", "write", "shell", "path"))
+	text, calls := x.message(chatTools(x.request.Tools))
 	message, finish := `"role":"assistant","content":`+quote(text), "stop"
 	if len(calls) > 0 {
 		var list []string

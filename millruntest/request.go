@@ -31,19 +31,21 @@ type ModelRequest struct {
 	Body   []byte
 }
 
-// wireRequest is the union of the three protocols' requests.
+// wireRequest is the union of the protocols' requests.
 type wireRequest struct {
-	Model    string     `json:"model"`
-	Stream   bool       `json:"stream"`
-	Messages []wireItem `json:"messages"`
-	Input    wireItems  `json:"input"`
-	Tools    []wireTool `json:"tools"`
+	Model    string          `json:"model"`
+	Stream   bool            `json:"stream"`
+	Messages []wireItem      `json:"messages"`
+	Input    wireItems       `json:"input"`
+	Contents []geminiContent `json:"contents"`
+	Tools    []wireTool      `json:"tools"`
 }
 
 type wireTool struct {
-	Name     string     `json:"name"`
-	Function *wireTool  `json:"function"`
-	Tools    []wireTool `json:"tools"`
+	Name         string     `json:"name"`
+	Function     *wireTool  `json:"function"`
+	Declarations []wireTool `json:"functionDeclarations"`
+	Tools        []wireTool `json:"tools"`
 }
 
 // wireItem is a message, or a block of one.
@@ -85,6 +87,9 @@ func parseRequest(body []byte) (ModelRequest, error) {
 	for _, item := range slices.Concat(wire.Messages, wire.Input) {
 		request.add(item)
 	}
+	for _, content := range wire.Contents {
+		request.add(content.item())
+	}
 	return request, nil
 }
 
@@ -93,7 +98,7 @@ func (r *ModelRequest) addTools(tools []wireTool) {
 		if name := cmp.Or(tool.Function, &tool).Name; name != "" {
 			r.Tools = append(r.Tools, name)
 		}
-		r.addTools(tool.Tools)
+		r.addTools(slices.Concat(tool.Tools, tool.Declarations))
 	}
 }
 
@@ -114,7 +119,7 @@ func (r *ModelRequest) add(item wireItem) {
 }
 
 func addedByAgent(text string) bool {
-	return slices.ContainsFunc([]string{"<system-reminder>", "<environment_context>", "# AGENTS.md instructions"},
+	return slices.ContainsFunc([]string{"<system-reminder>", "<environment_context>", "<session_context>", "# AGENTS.md instructions"},
 		func(marker string) bool { return strings.HasPrefix(strings.TrimSpace(text), marker) })
 }
 

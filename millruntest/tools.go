@@ -59,6 +59,18 @@ func plainTools(read, write, shell, pathKey string) toolset {
 	}
 }
 
+// chatTools tells the agents that speak chat completions apart by a tool that
+// each offers even when it may only read.
+func chatTools(offered []string) toolset {
+	switch {
+	case slices.Contains(offered, "Glob"): // Kimi Code
+		return plainTools("Read", "Write", "Bash", "path")
+	case slices.Contains(offered, "glob") && slices.Contains(offered, "grep"): // OpenCode
+		return plainTools("read", "write", "bash", "filePath")
+	}
+	return plainTools("read", "write", "shell", "path")
+}
+
 func codexTools() toolset {
 	run := func(command string) call {
 		return call{"exec_command", fmt.Sprintf(`{"cmd":%s,"yield_time_ms":30000}`, quote(command))}

@@ -7,6 +7,7 @@
 package realcli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -34,18 +35,28 @@ request_max_retries = 1
 stream_max_retries = 1
 `
 
+const geminiSettings = `{"security":{"auth":{"selectedType":"gemini-api-key"}},"model":{"name":"gemini-2.5-pro"},
+"privacy":{"usageStatisticsEnabled":false},"telemetry":{"enabled":false},"general":{"enableAutoUpdate":false,"enableAutoUpdateNotification":false}}`
+
+const opencodeConfig = `{"$schema":"https://opencode.ai/config.json","enabled_providers":["scripted"],"model":"scripted/m1","share":"disabled","autoupdate":false,
+"provider":{"scripted":{"npm":"@ai-sdk/openai-compatible","options":{"baseURL":"%s/v1","apiKey":"{env:SCRIPTED_API_KEY}"},
+"models":{"m1":{"limit":{"context":1000000,"output":8000}},"m2":{"limit":{"context":1000000,"output":8000},"variants":{"low":{"reasoningEffort":"low"}}}}}}}`
+
 // Env returns a whole environment in which every pinned CLI talks to the model
 // at modelURL. A CLI that is not installed fails the test.
 func Env(tb testing.TB, modelURL string) []string {
 	tb.Helper()
 	home, tools := tb.TempDir(), tb.TempDir()
 	bin := pinned(tb)
-	codexHome := filepath.Join(home, ".codex")
-	if err := os.Mkdir(codexHome, 0o700); err != nil {
-		tb.Fatal(err)
-	}
-	if err := os.WriteFile(filepath.Join(codexHome, "config.toml"), fmt.Appendf(nil, codexConfig, modelURL), 0o600); err != nil {
-		tb.Fatal(err)
+	for name, content := range map[string]string{
+		".codex/config.toml":             fmt.Sprintf(codexConfig, modelURL),
+		".gemini/settings.json":          geminiSettings,
+		".config/opencode/opencode.json": fmt.Sprintf(opencodeConfig, modelURL),
+	} {
+		path := filepath.Join(home, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
+			tb.Fatal(err)
+		}
 	}
 	// Links, since the directories that hold these may hold other agents too.
 	for _, name := range []string{"go", "git"} {
@@ -70,6 +81,27 @@ func Env(tb testing.TB, modelURL string) []string {
 		"CLAUDE_CODE_MAX_RETRIES=1",
 		"DISABLE_TELEMETRY=1",
 		"DISABLE_AUTOUPDATER=1",
+
+		"GEMINI_BIN=" + filepath.Join(bin, "gemini"),
+		"GEMINI_API_KEY=" + Key,
+		"GOOGLE_GEMINI_BASE_URL=" + modelURL,
+		"METADATA_SERVER_DETECTION=none",
+
+		"OPENCODE_BIN=" + filepath.Join(bin, "opencode"),
+		"OPENCODE_DISABLE_AUTOUPDATE=1",
+		"OPENCODE_DISABLE_MODELS_FETCH=1",
+		"OPENCODE_DISABLE_LSP_DOWNLOAD=1",
+		"OPENCODE_DISABLE_DEFAULT_PLUGINS=1",
+		"npm_config_offline=true",
+
+		"KIMI_BIN=" + filepath.Join(bin, "kimi"),
+		"KIMI_MODEL_NAME=m1",
+		"KIMI_MODEL_API_KEY=" + Key,
+		"KIMI_MODEL_PROVIDER_TYPE=openai",
+		"KIMI_MODEL_BASE_URL=" + modelURL + "/v1",
+		"KIMI_DISABLE_TELEMETRY=1",
+		"KIMI_CODE_NO_AUTO_UPDATE=1",
+		"KIMI_CODE_MODEL_CATALOG_REFRESH_ON_START=0",
 	}
 }
 
@@ -78,7 +110,7 @@ func pinned(tb testing.TB) string {
 	tb.Helper()
 	_, source, _, _ := runtime.Caller(0)
 	bin := filepath.Join(filepath.Dir(source), "..", "..", ".tools", "agents", "bin")
-	for _, name := range []string{"node", "claude", "codex"} {
+	for _, name := range []string{"node", "claude", "codex", "gemini", "opencode", "kimi"} {
 		if _, err := exec.LookPath(filepath.Join(bin, name)); err != nil {
 			tb.Fatalf("%v\nrun scripts/install-agents", err)
 		}

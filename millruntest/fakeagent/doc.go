@@ -14,6 +14,7 @@
 //	FAKE_PLAN         file to answer with if the prompt says "You are the planner"
 //	FAKE_EDIT         file to read and, after FAKE_EDIT_MS (300), extend by a line
 //	FAKE_REPLAY       print this NAME.jsonl, and NAME.stderr if any, instead of a turn
+//	FAKE_RECEIVED     file to copy stdin to, if a replay is paced by the argument "acp"
 //	FAKE_ARGS         file to write the arguments to, one a line
 //	FAKE_PIDS         file to append "agent PID" and "grandchild PID" to
 //	FAKE_EXIT         exit status (0)

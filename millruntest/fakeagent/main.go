@@ -37,6 +37,9 @@ func main() {
 		check(os.WriteFile(path, []byte(strings.Join(args, "\n")), 0o600))
 	}
 	if path := os.Getenv("FAKE_REPLAY"); path != "" {
+		if slices.Contains(args, "acp") {
+			a.replayACP(path)
+		}
 		a.replay(path)
 	}
 	if reply, ok := a.probe(args); ok {
