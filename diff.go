@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
@@ -89,6 +90,12 @@ func (m maskingWriter) Write(p []byte) (int, error) {
 
 func (r *Runtime) repositoryOf(ctx context.Context, state *flow.State) (*workspace.Repo, error) {
 	repo, err := r.repository(ctx, state.Dir)
+	if err != nil || repo.GitDir != state.Base.Repository {
+		// The run may have been started in a linked worktree that has since gone.
+		if main, mainErr := r.repository(ctx, filepath.Dir(state.Base.Repository)); mainErr == nil && main.GitDir == state.Base.Repository {
+			return main, nil
+		}
+	}
 	if err != nil {
 		return nil, agent.Errorf(record.GitFailed, "the repository of run %s cannot be opened: %s", state.ID, agent.AsError(err, record.GitFailed).Message).
 			WithHint("if it has moved, put it back at %s", state.Dir)

@@ -3,6 +3,7 @@ package millrun
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"strings"
 
 	"github.com/millrun/millrun/internal/check"
@@ -95,6 +96,10 @@ func (r *Runtime) Implement(ctx context.Context, ticket string, opts *ImplementO
 	if err != nil {
 		return nil, err
 	}
+	if dir, _ := directory(opts.Dir); dir != repo.Root {
+		folder, _ := filepath.Rel(repo.Root, dir) // Git has just found the one from the other.
+		settings.Folder = filepath.ToSlash(folder)
+	}
 	state, err := r.newState(record.KindImplement, opts.ID, repo.Root, ticket, settings)
 	if err != nil {
 		return nil, err
@@ -130,7 +135,7 @@ func workflowSettings(agents *roster.Roster, repo *workspace.Repo, flags *config
 			return nil, err
 		}
 	}
-	return settings, nil
+	return settings, repo.CheckCopy(settings.Copy)
 }
 
 // settleBase fixes the commit that a run builds on, and the checks that it gives.
@@ -142,7 +147,7 @@ func settleBase(ctx context.Context, repo *workspace.Repo, state *flow.State, re
 	if err := repo.CheckDeliverable(ctx); err != nil {
 		return err
 	}
-	state.Base, state.Tree = record.Base{Ref: ref, Commit: base.Commit, Tree: base.Tree}, base.Tree
+	state.Base, state.Tree = record.Base{Repository: repo.GitDir, Ref: ref, Commit: base.Commit, Tree: base.Tree}, base.Tree
 	state.Progress.Candidate = flow.Candidate{flow.MainRepository: base.Tree}
 
 	edits, err := repo.Uncommitted(ctx)

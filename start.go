@@ -67,7 +67,7 @@ func (r *Runtime) newState(kind record.Kind, id, dir, prompt string, settings *r
 	return &flow.State{Version: flow.Version, Run: record.Run{
 		Summary: record.Summary{
 			SchemaVersion: record.RunSchema, ID: id, Kind: kind, Status: record.Queued, Dir: dir,
-			Title: strings.TrimLeft(text.Line(settings.Prompt, 120), "# "), Usage: agent.NoUsage(), CreatedAt: time.Now(),
+			Title: text.Title(settings.Prompt, 120), Usage: agent.NoUsage(), CreatedAt: time.Now(),
 		},
 		TraceID: traceID, Settings: settings, Steps: []record.Step{}, Findings: []record.Finding{},
 	}}, nil

@@ -73,6 +73,8 @@ type Run struct {
 	// Tree is the candidate. Commit, once delivered, has exactly this tree.
 	Tree   string `json:"tree"`
 	Commit string `json:"commit"`
+	// Ignored are paths that the developer made and git ignores. Tree lacks them.
+	Ignored []string `json:"ignored,omitempty"`
 
 	Settings  *Settings  `json:"settings,omitempty"`
 	Plan      *Plan      `json:"plan,omitempty"`
@@ -95,9 +97,11 @@ type Run struct {
 
 // Base is the commit that a run builds on.
 type Base struct {
-	Ref    string `json:"ref"`
-	Commit string `json:"commit"`
-	Tree   string `json:"tree"`
+	// Repository is git's own folder, which outlasts a linked worktree.
+	Repository string `json:"repository"`
+	Ref        string `json:"ref"`
+	Commit     string `json:"commit"`
+	Tree       string `json:"tree"`
 }
 
 // Need is what a waiting run needs.

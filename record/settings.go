@@ -15,6 +15,8 @@ import (
 type Settings struct {
 	// Prompt is the ticket, or the prompt of an in-place run.
 	Prompt string `json:"prompt"`
+	// Folder is where in the repository the run was started, if not at its root.
+	Folder string `json:"folder,omitempty"`
 	// Roles maps each step that calls an agent to who performs it.
 	Roles  map[string]Role `json:"roles"`
 	Limits Limits          `json:"limits"`

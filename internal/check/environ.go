@@ -16,7 +16,8 @@ import (
 //
 // A real virtual environment in .venv is activated in place of any other, so
 // that `pytest` and `python` are the ones that set-up installed; no snapshot can
-// supply that folder. An existing node_modules/.bin goes last on PATH, so that
+// supply that folder. Without one, a Python project's sources go first on
+// PYTHONPATH, ahead of any install of the user's own checkout. An existing node_modules/.bin goes last on PATH, so that
 // `jest` is found but no dependency can stand in for an installed program.
 func Environ(dir string, env []string) []string {
 	if env == nil {
@@ -32,12 +33,53 @@ func Environ(dir string, env []string) []string {
 		}
 		path = slices.Insert(path, 0, venvPrograms(venv))
 		env = setenv(env, "VIRTUAL_ENV="+venv)
+	} else if sources := pythonSources(dir); sources != "" {
+		env = setenv(env, "PYTHONPATH="+joinList(append([]string{sources}, filepath.SplitList(proc.Getenv(env, "PYTHONPATH"))...)))
 	}
 	if bin := filepath.Join(dir, "node_modules", ".bin"); isDir(bin) && !slices.Contains(path, bin) {
 		path = append(path, bin)
 	}
-	return setenv(env, "PATH="+strings.Join(path, string(filepath.ListSeparator)))
+	return setenv(env, "PATH="+joinList(path))
 }
+
+// pythonSources returns the folder that an installable Python project is
+// imported from, or "".
+func pythonSources(dir string) string {
+	for _, manifest := range []string{"pyproject.toml", "setup.py"} {
+		if _, err := os.Stat(filepath.Join(dir, manifest)); err != nil {
+			continue
+		}
+		if src := filepath.Join(dir, "src"); isDir(src) {
+			return src
+		}
+		return dir
+	}
+	return ""
+}
+
+// Relocate returns env with each search path that leads into the user's checkout
+// leading into the worktree dir, so that what runs is the worktree's code.
+func Relocate(env []string, checkout, dir string) []string {
+	for _, name := range []string{"PATH", "PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH"} {
+		var entries []string
+		for _, entry := range filepath.SplitList(proc.Getenv(env, name)) {
+			if inside, err := filepath.Rel(checkout, entry); err == nil && filepath.IsLocal(inside) {
+				entries = append(entries, filepath.Join(dir, inside))
+				// Tools that are installed in the checkout are not in the worktree.
+				if name != "PATH" {
+					continue
+				}
+			}
+			entries = append(entries, entry)
+		}
+		if len(entries) > 0 {
+			env = setenv(env, name+"="+joinList(entries))
+		}
+	}
+	return env
+}
+
+func joinList(entries []string) string { return strings.Join(entries, string(filepath.ListSeparator)) }
 
 func venvPrograms(venv string) string {
 	if runtime.GOOS == "windows" {
@@ -71,4 +113,18 @@ func unsetenv(env []string, names ...string) []string {
 		}
 		return slices.Contains(names, name)
 	})
+}
+
+// StrayModules returns a node_modules folder above the Node project in dir, or
+// "". Node looks there for whatever the project itself lacks.
+func StrayModules(dir string) string {
+	if _, err := os.Stat(filepath.Join(dir, "package.json")); err != nil {
+		return ""
+	}
+	for above := filepath.Dir(dir); above != dir; dir, above = above, filepath.Dir(above) {
+		if stray := filepath.Join(above, "node_modules"); isDir(stray) {
+			return stray
+		}
+	}
+	return ""
 }

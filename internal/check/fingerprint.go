@@ -38,6 +38,23 @@ func SetupFingerprint(setup []string, files []workspace.File) string {
 	return hex.EncodeToString(sum.Sum(nil)[:16])
 }
 
+// InstallsSources reports whether set-up copies the project itself among its
+// dependencies, as `pip install .` does, so that any change makes that stale.
+func InstallsSources(setup []string) bool {
+	return slices.ContainsFunc(setup, func(command string) bool {
+		words := looseWords(command)
+		itself := func(word string) bool { return word == "." || word == "setup.py" || strings.HasPrefix(word, ".[") }
+		return slices.Contains(words, "install") && slices.ContainsFunc(words, itself) && !slices.Contains(words, "-e") && !slices.Contains(words, "--editable")
+	})
+}
+
+// Vacuous reports whether a command passes whatever the code does.
+func Vacuous(command string) bool {
+	words := slices.DeleteFunc(looseWords(command), func(word string) bool { return word == "sh" || word == "bash" || word == "-c" })
+	return len(words) == 0 || strings.HasSuffix(strings.TrimRight(command, `'" `), "|| true") ||
+		!strings.ContainsAny(command, "&|;") && slices.Contains([]string{"true", ":", "exit", "echo", "printf", "pwd", "date", "sleep"}, path.Base(words[0]))
+}
+
 func isManifest(name string) bool {
 	switch path.Base(name) {
 	case "package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", ".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml",

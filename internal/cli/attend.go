@@ -31,14 +31,13 @@ func (how *attendance) addFlags(flags *pflag.FlagSet) {
 // give it what it waits for. Then it prints the outcome.
 func (a *app) attend(ctx context.Context, rt *millrun.Runtime, how attendance, begin func(millrun.Watch) (*millrun.Run, error)) error {
 	run, err := a.watching(begin)
-	interactive := !how.noInput && !a.json && a.stream == "" && isTerminal(a.stdin) && isTerminal(a.stderr)
-	keyboard := bufio.NewReader(a.stdin)
+	interactive := !how.noInput && !a.json && a.stream == "" && isTerminal(a.stderr)
 	for err == nil && run.Status == millrun.Waiting {
 		var next *millrun.ResumeOptions
 		if run.Waiting.For == record.NeedQuota && how.waitForQuota {
 			next, run = a.sleepOut(ctx, rt, run)
-		} else if interactive {
-			next = a.consult(ctx, keyboard, run)
+		} else if interactive && canAsk(a.stdin) {
+			next = a.consult(ctx, run)
 		}
 		if next == nil {
 			break
@@ -97,17 +96,20 @@ func (a *app) sleepOut(ctx context.Context, rt *millrun.Runtime, run *millrun.Ru
 
 // consult offers to settle a question or an approval on the terminal. It returns
 // nil if the person leaves it for later.
-func (a *app) consult(ctx context.Context, keyboard *bufio.Reader, run *millrun.Run) *millrun.ResumeOptions {
+func (a *app) consult(ctx context.Context, run *millrun.Run) *millrun.ResumeOptions {
 	ask := func(prompt string) string {
+		// What was typed before the question was seen is no answer to it.
+		takeTyped(a.stdin)
 		fmt.Fprint(a.stderr, prompt)
 		typed := make(chan string, 1)
 		go func() {
-			line, _ := keyboard.ReadString('\n')
-			typed <- strings.TrimSpace(line)
+			line, _ := bufio.NewReader(a.stdin).ReadString('\n')
+			typed <- line
 		}()
 		select {
 		case line := <-typed:
-			return line
+			// The rest of a paste belongs to the answer, not to the next prompt or the shell.
+			return strings.TrimSpace(line + takeTyped(a.stdin))
 		case <-ctx.Done():
 			fmt.Fprintln(a.stderr)
 			return ""

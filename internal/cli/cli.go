@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -61,6 +62,9 @@ func Main(args []string) int {
 	default:
 		// Only the parser's errors have no code. It may have stopped short of --json.
 		failure = usagef("%v", err).WithHint("see: %s --help", command.CommandPath())
+		if strings.Contains(err.Error(), "flag") && strings.Count(err.Error(), " ") > 6 {
+			failure.Hint = "text that begins with a dash goes after --; " + failure.Hint
+		}
 		a.json = a.json || wantsJSON(args)
 	}
 	if a.json || a.stream != "" {

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,9 +26,11 @@ func (a *app) diffCommand() *cobra.Command {
 		Args:  func(command *cobra.Command, args []string) error { return oneRun(command, args[:min(len(args), 1)]) },
 		RunE: a.withRuntime(func(ctx context.Context, rt *millrun.Runtime, args []string) error {
 			diff, err := rt.Diff(ctx, args[0])
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
+			}
+			diff.Files = slices.DeleteFunc(diff.Files, func(file millrun.FileChange) bool { return !selected(file.Path, args[1:]) })
+			switch {
 			case a.json:
 				var patch strings.Builder
 				if err := diff.WritePatch(ctx, &patch, args[1:]...); err != nil {
@@ -47,6 +52,14 @@ func (a *app) diffCommand() *cobra.Command {
 	return command
 }
 
+// selected reports whether a file is one of paths or inside one. No paths select all.
+func selected(file string, paths []string) bool {
+	return len(paths) == 0 || slices.ContainsFunc(paths, func(wanted string) bool {
+		wanted = path.Clean(wanted)
+		return wanted == "." || strings.HasPrefix(file+"/", wanted+"/")
+	})
+}
+
 func (a *app) printStat(diff *millrun.Diff) error {
 	out := bufio.NewWriter(a.stdout)
 	var err error
@@ -55,7 +68,7 @@ func (a *app) printStat(diff *millrun.Diff) error {
 		if file.Binary {
 			size = "binary"
 		}
-		_, err = fmt.Fprintf(out, "%-8s %s (%s)\n", file.Status, text.Line(file.Path, 4096), size)
+		_, err = fmt.Fprintf(out, "%-8s %s (%s)\n", file.Status, strings.Trim(strconv.Quote(file.Path), `"`), size)
 	}
 	return errors.Join(err, out.Flush())
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,9 @@ func (a *app) request(what string, args []string, file string, maxBytes int) (st
 	case len(args) == 0 && file == "":
 		return "", usagef("there is no %s", what).WithHint(`give it in quotes, or pass -f FILE, or "-" to read standard input`)
 	case file == "" && args[0] != "-":
+		if info, err := os.Stat(a.path(args[0])); err == nil && info.Mode().IsRegular() && filepath.Ext(args[0]) != "" {
+			return "", usagef("the %s is just the name of a file", what).WithHint("to read it from there: -f %s", shellWord(args[0]))
+		}
 		return args[0], nil
 	case file == "":
 		file = "-"

@@ -151,6 +151,9 @@ func (r *report) evidence(run *millrun.Run) {
 		}
 		r.field("checks", strings.Join(lines, "\n"))
 	}
+	if len(run.Ignored) > 0 {
+		r.field("left out", text.Cut(strings.Join(run.Ignored, ", "), 300)+" (ignored by git)")
+	}
 	if review := run.Review; review != nil && review.Tree == run.Tree {
 		met := len(slices.DeleteFunc(slices.Clone(review.Criteria), func(c record.Criterion) bool { return !c.Met }))
 		lines := []string{fmt.Sprintf("%s, score %g, %d of %d criteria met", review.Verdict, review.Score, met, len(review.Criteria))}

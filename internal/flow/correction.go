@@ -14,10 +14,11 @@ type Fault string
 
 // Faults, in the order in which they are looked for.
 const (
-	Unchanged  Fault = "unchanged"
-	Unfinished Fault = "unfinished"
-	Red        Fault = "checks"
-	Revise     Fault = "review"
+	Undeliverable Fault = "undeliverable"
+	Unchanged     Fault = "unchanged"
+	Unfinished    Fault = "unfinished"
+	Red           Fault = "checks"
+	Revise        Fault = "review"
 )
 
 // Correction is one rejection of a candidate.
@@ -31,11 +32,15 @@ type Correction struct {
 	Repeated bool `json:"repeated,omitempty"`
 }
 
+// mostIgnored bounds the record's list of ignored paths.
+const mostIgnored = 50
+
 func developed(s *State, outcome *Outcome) Verdict {
 	turnTaken(s, Developer)
 	p, report := &s.Progress, outcome.Report
 	setCandidate(s, outcome.Candidate)
 	p.Checkpoint, p.NeedsSetup = nil, outcome.NeedsSetup
+	s.Ignored = outcome.Ignored[:min(len(outcome.Ignored), mostIgnored)]
 	s.Output, s.SessionID = report.Summary, p.Seats[Developer].Session.ID
 	if report.Status == "blocked" {
 		p.Developed = false
@@ -45,6 +50,9 @@ func developed(s *State, outcome *Outcome) Verdict {
 	usedStronger := s.Cast(Developer).Model == s.Settings.Roles[Developer].StrongerModel
 	p.Rounds++
 	correction := incomplete(s, report)
+	if len(outcome.Submodules) > 0 {
+		correction = &Correction{Fault: Undeliverable, Summary: "edits inside a submodule cannot be delivered: " + strings.Join(outcome.Submodules, ", ")}
+	}
 	earlier := slices.IndexFunc(p.Rejected, func(c Correction) bool {
 		// Finishing the report mends an unfinished one, but nothing that leaves
 		// the tree as it was mends a failed check or review.
@@ -136,14 +144,7 @@ func judged(s *State, review *record.Review) Verdict {
 	}
 	var points []string
 	for _, issue := range review.Issues {
-		switch {
-		case issue.Line > 0:
-			points = append(points, fmt.Sprintf("%s:%d: %s", issue.Path, issue.Line, issue.Message))
-		case issue.Path != "":
-			points = append(points, issue.Path+": "+issue.Message)
-		default:
-			points = append(points, issue.Message)
-		}
+		points = append(points, issue.String())
 	}
 	points = append(points, against...)
 	return sendBack(s, &Correction{Fault: Revise, Summary: "the review did not pass: " + points[0], Points: points})

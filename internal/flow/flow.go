@@ -91,6 +91,9 @@ type Outcome struct {
 	Rebuilt bool
 	// NeedsSetup says that the agents' worktree is not set up for Candidate.
 	NeedsSetup bool
+	// Submodules have edits, and Ignored are paths, that Candidate does not hold.
+	Submodules []string
+	Ignored    []string
 
 	Answer   string
 	Plan     *record.Plan

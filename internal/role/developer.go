@@ -68,6 +68,8 @@ func (p *prompt) correction(s *flow.State) {
 	switch {
 	case correction.Fault == flow.Unchanged:
 		p.line("No file has changed, so there is nothing to deliver. Make the edits; ignored files do not count.")
+	case correction.Fault == flow.Undeliverable:
+		p.feedback("Undo these edits and find another way, or answer blocked", text.Cut(correction.Summary, room))
 	case correction.Fault == flow.Red && s.Receipt != nil && s.Receipt.Tree == correction.Tree:
 		p.feedback("These checks failed on a clean copy of your files. Mend the cause", failures(s.Receipt, room))
 	case len(correction.Points) == 0:

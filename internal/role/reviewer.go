@@ -49,6 +49,7 @@ func Reviewer(s *flow.State, ticket, diff string) Turn {
 	} else {
 		p.line("No checks were run on this change: your review is all that stands behind it.")
 	}
+	p.fenced("Ignored by git, and so not part of the change, though they are in the directory", bullets(s.Ignored))
 	p.fenced("The change", diff)
 	return Turn{
 		Full: p.String(), Schema: []byte(reviewSchema),

@@ -55,6 +55,9 @@ func commitMessage(s *flow.State) string {
 	evidence := "Not verified: there were no checks to run."
 	if s.Verified {
 		evidence = "Checks passed on this tree:"
+		if s.Settings.ChecksFrom == record.Proposed {
+			evidence = "Checks that the architect proposed passed on this tree:"
+		}
 		for _, command := range s.Checks() {
 			evidence += "\n- " + text.Line(command, 200)
 		}
@@ -70,7 +73,7 @@ const messageWidth = 72
 
 // subject is the request's first line or, if that is too long for one, the plan's name.
 func subject(request, name string) string {
-	line := strings.TrimRight(strings.TrimLeft(text.Line(request, 1000), "#*- "), ".:* ")
+	line := strings.TrimRight(text.Title(request, 1000), ".:")
 	if line == "" || utf8.RuneCountInString(line) > messageWidth {
 		line = strings.ReplaceAll(name, "-", " ")
 	}

@@ -85,7 +85,7 @@ func (w *work) place(request *agent.Request) {
 	request.StateDir, request.Tag = filepath.Join(w.Home, "conversations"), s.Key()
 	roleName := ""
 	if w.Repo != nil {
-		request.Env, roleName = check.Environ(request.Dir, request.Env), w.Step
+		request.Env, roleName = check.Environ(request.Dir, check.Relocate(request.Env, w.Repo.Root, request.Dir)), w.Step
 	}
 	request.Env = append(request.Env, "MILLRUN_RUN="+s.ID, "MILLRUN_ROLE="+roleName, "MILLRUN_ATTEMPT="+strconv.Itoa(w.Attempt), "MILLRUN_TASK=")
 }

@@ -19,6 +19,9 @@ func (w *work) prepare(ctx context.Context) error {
 		return err
 	}
 	w.outcome.Rebuilt = created
+	if stray := check.StrayModules(s.Worktree); stray != "" {
+		w.notice("Node will find the packages in " + stray + " even if the project does not declare them: remove it, or move MILLRUN_HOME")
+	}
 	tree := s.Tree
 	switch {
 	case !created:

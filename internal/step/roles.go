@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/check"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/internal/role"
@@ -28,6 +30,7 @@ func (w *work) architect(ctx context.Context) error {
 	plan := &record.Plan{}
 	err = json.Unmarshal(reply, plan)
 	plan.Name = role.Slug(plan.Name)
+	plan.Checks = slices.DeleteFunc(plan.Checks, check.Vacuous)
 	w.outcome.Plan = plan
 	return err
 }
@@ -51,8 +54,24 @@ func (w *work) developer(ctx context.Context) error {
 	if err := errors.Join(failure, err); err != nil {
 		return err
 	}
+	if err := w.leftOut(ctx, tree); err != nil {
+		return err
+	}
 	w.outcome.Report = &record.Report{}
 	return json.Unmarshal(reply, w.outcome.Report)
+}
+
+// leftOut finds the developer's edits that tree does not hold.
+func (w *work) leftOut(ctx context.Context, tree string) error {
+	files, err := w.files(ctx, tree)
+	if err != nil {
+		return err
+	}
+	if w.outcome.Submodules, err = w.worktree().EditedSubmodules(ctx, files); err != nil {
+		return err
+	}
+	w.outcome.Ignored, err = w.worktree().Ignored(ctx)
+	return err
 }
 
 func (w *work) reviewer(ctx context.Context) error {

@@ -6,14 +6,19 @@ import (
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/check"
+	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
 )
 
-// setupMark names the note in which a worktree remembers its recipe.
-const setupMark = "setup"
+// The notes in which a worktree remembers its recipe and, if set-up builds from
+// the sources, the tree that it last built.
+const (
+	setupMark  = "setup"
+	buildsMark = "built"
+)
 
 // recipe is how a worktree that holds one tree is made ready for checks.
 type recipe struct {
@@ -53,6 +58,11 @@ func (w *work) setup(ctx context.Context) error {
 	return err
 }
 
+// builds reports whether the recipe's products depend on more than its fingerprint.
+func (r recipe) builds(worktree *workspace.Worktree) bool {
+	return check.InstallsSources(r.commands) || len(r.commands) > 0 && worktree.Built()
+}
+
 // makeReady copies files into a worktree that holds tree, and sets it up unless
 // that has been done. A command that fails because of the change itself is
 // returned as broken, for the developer to mend. Any other failure is a
@@ -83,13 +93,16 @@ func (w *work) makeReady(ctx context.Context, worktree *workspace.Worktree, tree
 		return nil, err
 	}
 	if failed == nil {
-		return nil, worktree.SetMark(setupMark, recipe.fingerprint)
+		if recipe.builds(worktree) {
+			err = worktree.SetMark(buildsMark, tree)
+		}
+		return nil, errors.Join(err, worktree.SetMark(setupMark, recipe.fingerprint))
 	}
 	onBase, err := w.recipe(ctx, w.State.Base.Tree)
 	if err != nil {
 		return nil, err
 	}
-	if failed.Status == record.CheckFailed && onBase.fingerprint != recipe.fingerprint {
+	if failed.Status == record.CheckFailed && (onBase.fingerprint != recipe.fingerprint || w.Step == flow.Verify && tree != w.State.Base.Tree && worktree.Mark(buildsMark) != "") {
 		return failed, nil
 	}
 	return nil, agent.Errorf(record.SetupFailed, "set-up failed: %s\n%s", failed.Command, text.Cut(failed.Excerpt, 1500)).
@@ -122,7 +135,7 @@ func (w *work) run(ctx context.Context, worktree *workspace.Worktree, command st
 	}
 	w.Emit(agent.Event{Type: agent.Status, Name: "command", Message: command})
 	runner := check.Runner{
-		Dir: worktree.Path, Env: w.Roster.Env, Tag: w.State.Key(), Output: w.Output,
+		Dir: worktree.Path, Env: check.Relocate(w.Roster.Env, w.Repo.Root, worktree.Path), Tag: w.State.Key(), Output: w.Output,
 		Timeout:  record.Duration(w.State.Settings.Limits.CheckTimeoutMS),
 		Boundary: &proc.Boundary{Writable: append([]string{worktree.Path}, w.Roster.User.Sandbox.Writable...), Protected: w.protected()},
 	}

@@ -2,6 +2,7 @@ package step
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/millrun/millrun/agent"
@@ -24,6 +25,11 @@ func (w *work) enterCleanRoom(ctx context.Context, commit, tree string) (broken 
 	created, err := w.ensure(ctx, room, w.State.Base.Tree)
 	if err != nil {
 		return nil, err
+	}
+	if built := room.Mark(buildsMark); built != "" && built != tree {
+		if err := errors.Join(room.SetMark(setupMark, "stale"), room.ForgetBuilt(ctx)); err != nil {
+			return nil, err
+		}
 	}
 	if !created || commit != w.State.Base.Commit {
 		if err := room.Reset(ctx, commit); err != nil {

@@ -68,3 +68,17 @@ func Line(s string, limit int) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(s), "\n")
 	return Cut(strings.Join(strings.Fields(Inert(Cut(line, 4*limit))), " "), limit)
 }
+
+// Title returns the [Line] that names a ticket: its first, past any front matter
+// and without Markdown's marks.
+func Title(s string, limit int) string {
+	if rest, opens := strings.CutPrefix(strings.TrimSpace(s), "---\n"); opens {
+		if matter, body, closes := strings.Cut(rest, "\n---"); closes {
+			s = body
+			if _, title, named := strings.Cut("\n"+matter, "\ntitle:"); named {
+				s = strings.Trim(Line(title, 4*limit), `"'`)
+			}
+		}
+	}
+	return Line(strings.Trim(Line(s, 4*limit), "#*- "), limit)
+}

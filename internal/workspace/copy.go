@@ -31,14 +31,9 @@ func (w *Worktree) CopyIn(ctx context.Context, patterns []string) error {
 	if len(patterns) == 0 {
 		return nil
 	}
-	var sources []source
-	for _, pattern := range patterns {
-		matched, err := w.repo.match(pattern)
-		if err != nil {
-			return agent.Errorf(record.SetupFailed, "copy %q: %v", pattern, err).
-				WithHint("`copy` lists files or folders inside %s: create it, or take it off the list", w.repo.Root)
-		}
-		sources = append(sources, matched...)
+	sources, err := w.repo.sources(patterns, record.SetupFailed)
+	if err != nil {
+		return err
 	}
 	return w.change(ctx, func(n *notes) error {
 		out, err := w.git(ctx, "", "ls-files", "-z")
@@ -67,6 +62,24 @@ func (w *Worktree) CopyIn(ctx context.Context, patterns []string) error {
 		}
 		return nil
 	})
+}
+
+// CheckCopy refuses patterns that [Worktree.CopyIn] would fail on.
+func (r *Repo) CheckCopy(patterns []string) error {
+	_, err := r.sources(patterns, record.InvalidConfig)
+	return err
+}
+
+func (r *Repo) sources(patterns []string, code agent.Code) ([]source, error) {
+	var sources []source
+	for _, pattern := range patterns {
+		matched, err := r.match(pattern)
+		if err != nil {
+			return nil, agent.Errorf(code, "copy %q: %v", pattern, err).WithHint("`copy` lists files or folders that exist inside %s", r.Root)
+		}
+		sources = append(sources, matched...)
+	}
+	return sources, nil
 }
 
 func (r *Repo) match(pattern string) ([]source, error) {

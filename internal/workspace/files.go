@@ -64,6 +64,15 @@ func readLine(name string) string {
 	return strings.TrimSpace(string(data))
 }
 
+// fileStamp changes when a file is written. A folder has none.
+func fileStamp(name string) string {
+	info, err := os.Lstat(name)
+	if err != nil || info.IsDir() {
+		return ""
+	}
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+}
+
 // fileDigest identifies a regular file's mode and content. It is "" for anything else.
 func fileDigest(name string) string {
 	info, err := os.Stat(name)

@@ -19,6 +19,11 @@ type notes struct {
 	Head string
 	// Excluded paths are left out of snapshots.
 	Excluded pathSet
+	// Made has the size and time of each file that set-up made and git does not
+	// ignore. It is left out of snapshots for as long as nobody changes it.
+	Made map[string]string
+	// Built are the spared paths that are not dependencies.
+	Built pathSet
 	// Spared paths survive a reset.
 	Spared pathSet
 	// Deleted paths have left the index, and may be the base's coming back.
@@ -29,7 +34,7 @@ type notes struct {
 }
 
 func newNotes(head string) *notes {
-	return &notes{Head: head, Excluded: pathSet{}, Spared: pathSet{}, Deleted: pathSet{}, Pristine: map[string]string{}}
+	return &notes{Head: head, Excluded: pathSet{}, Spared: pathSet{}, Deleted: pathSet{}, Pristine: map[string]string{}, Made: map[string]string{}, Built: pathSet{}}
 }
 
 func (w *Worktree) load() (*notes, error) {

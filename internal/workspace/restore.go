@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -45,8 +46,8 @@ func (w *Worktree) removeWithEmptyParents(name string) error {
 }
 
 // AdoptSetup is called after set-up ran on tree. It restores the tracked files,
-// and records every other path as a set-up product: left out of snapshots, and
-// spared by [Worktree.Reset]. A file that is later put beside one still counts.
+// and records every other path as a set-up product: left out of snapshots until
+// it is edited, and spared by [Worktree.Reset]. A file that is later put beside one still counts.
 func (w *Worktree) AdoptSetup(ctx context.Context, tree string) error {
 	return w.change(ctx, func(n *notes) error {
 		if err := w.checkout(ctx, tree); err != nil {
@@ -57,7 +58,7 @@ func (w *Worktree) AdoptSetup(ctx context.Context, tree string) error {
 			return err
 		}
 		for _, name := range found.untracked {
-			n.Excluded[path.Clean(name)], n.Spared[path.Clean(name)] = true, true
+			n.Made[path.Clean(name)] = fileStamp(w.file(name))
 		}
 		w.notePristine(n, found)
 		everything, err := w.list(ctx, "--others", "--directory")
@@ -66,11 +67,15 @@ func (w *Worktree) AdoptSetup(ctx context.Context, tree string) error {
 		}
 		// A folder is spared whole only if all of it is ignored.
 		holders := n.Excluded.parents()
+		maps.Copy(holders, setOf(slices.Collect(maps.Keys(n.Made))).parents())
 		for _, name := range everything.untracked {
 			err := w.eachStray(path.Clean(name), holders, func(name string) error {
 				// Python trusts a cached module whose source has the same size and second.
 				if path.Base(name) != "__pycache__" {
 					n.Spared[name] = true
+					if !n.Excluded.covers(name) && !isDependency(name) && !isLitter(name) && !w.inTarget(name+"/", "Cargo.toml") {
+						n.Built[name] = true
+					}
 				}
 				return nil
 			})
@@ -78,6 +83,24 @@ func (w *Worktree) AdoptSetup(ctx context.Context, tree string) error {
 				return err
 			}
 		}
+		return w.save(n)
+	})
+}
+
+// Built reports whether set-up made more than dependencies. Whatever else it
+// made may come from the project's sources, and so be stale for any other tree.
+func (w *Worktree) Built() bool {
+	n, err := w.load()
+	return err == nil && len(n.Built) > 0
+}
+
+// ForgetBuilt has the next [Worktree.Reset] remove what [Worktree.Built] is about.
+func (w *Worktree) ForgetBuilt(ctx context.Context) error {
+	return w.change(ctx, func(n *notes) error {
+		for name := range n.Built {
+			delete(n.Spared, name)
+		}
+		clear(n.Built)
 		return w.save(n)
 	})
 }

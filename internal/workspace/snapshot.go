@@ -54,6 +54,9 @@ func (w *Worktree) ignoreOptions() []string {
 func (w *Worktree) visible(ctx context.Context, n *notes) (listing, error) {
 	found, err := w.list(ctx, append(w.ignoreOptions(), "--modified", "--others")...)
 	found.untracked = slices.DeleteFunc(found.untracked, func(name string) bool {
+		if made, ok := n.Made[path.Clean(name)]; ok && (isDependency(path.Dir(name)) || made == fileStamp(w.file(name))) {
+			return true
+		}
 		// Checks find their programs in the top .venv, so no rule can take that back.
 		return strings.HasPrefix(strings.ToLower(name), ".venv/") || n.Excluded.covers(path.Clean(name)) ||
 			w.inTarget(name, "Cargo.toml") || w.inTarget(name, "pom.xml")

@@ -39,7 +39,7 @@ func (w *Worktree) fill(ctx context.Context, parent *Repo, prefix string, files 
 			empty = append(empty, name)
 			continue
 		}
-		module := Worktree{Path: w.file(name), repo: clone, index: w.private("module-" + digest([]byte(name)))}
+		module := Worktree{Path: w.file(name), repo: clone, index: w.moduleIndex(name)}
 		if err := os.RemoveAll(module.index + ".lock"); err != nil {
 			return nil, w.coded(err)
 		}
@@ -53,4 +53,8 @@ func (w *Worktree) fill(ctx context.Context, parent *Repo, prefix string, files 
 		empty = append(empty, nested...)
 	}
 	return empty, ctx.Err()
+}
+
+func (w *Worktree) moduleIndex(name string) string {
+	return w.private("module-" + digest([]byte(name)))
 }
