@@ -61,13 +61,14 @@ func (r *Response) Err() error {
 	if r.OK() {
 		return nil
 	}
-	what := "ended with " + r.String()
+	var cause string
 	for line := range strings.Lines(r.Stderr) {
 		if !strings.HasPrefix(strings.ToLower(line), "warning") && strings.TrimSpace(line) != "" {
-			what += ": " + text.Line(line, 300)
+			cause = ": " + text.Line(line, 300)
 			break
 		}
 	}
+	what := "ended with " + r.String() + cause
 	said := strings.ToLower(r.Stderr)
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(said, phrase) })

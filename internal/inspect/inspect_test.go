@@ -68,7 +68,7 @@ func (m *machine) install(name, content string, mode os.FileMode) {
 // standIn installs a program that has a version, and answers other arguments by
 // the branches of a case statement.
 func (m *machine) standIn(name, branches string) {
-	m.install(name, "#!/bin/sh\necho \"$PWD\" >>\"$HOME/calls\"\ncase \"$*\" in\n"+branches+"\n--version) echo 1.2.3;;\nesac\n", 0o755)
+	m.install(name, "#!/bin/sh\necho \"$PWD\" >>\"$HOME/calls\"\ncase \"$*\" in\n"+branches+"\n--version) echo 3.2.1;;\nesac\n", 0o755)
 }
 
 func (m *machine) inspect(name string) inspect.Agent {
@@ -118,7 +118,7 @@ func testAccounts(t *testing.T, accounts []account) {
 				t.Errorf("notice = %q; started a process: %v", notice, err == nil)
 			}
 			got := m.inspect(tt.agent)
-			want := agent.Findings{Version: "1.2.3", Login: tt.login, Billing: tt.billing, Models: tt.models}
+			want := agent.Findings{Version: "3.2.1", Login: tt.login, Billing: tt.billing, Models: tt.models}
 			if !reflect.DeepEqual(got.Findings, want) || got.Path != filepath.Join(m.bin, tt.agent) || got.Notice != notice {
 				t.Errorf("got  %+v\nwant %+v", got, want)
 			}
@@ -288,19 +288,19 @@ func TestCache(t *testing.T) {
 		version string
 		login   agent.Login
 	}{
-		{"first", func() {}, false, "1.2.3", agent.LoggedOut},
-		{"again", func() {}, true, "1.2.3", agent.LoggedOut},
-		{"another folder", setenv("PWD=/elsewhere"), true, "1.2.3", agent.LoggedOut},
-		{"login", func() { m.write(files{".claude/.credentials.json": claudeLogin}) }, false, "1.2.3", agent.LoggedIn},
-		{"logout", func() { m.check(os.RemoveAll(filepath.Join(m.home, ".claude"))) }, false, "1.2.3", agent.LoggedOut},
-		{"new key", setenv("ANTHROPIC_API_KEY=" + secret), false, "1.2.3", agent.LoggedIn},
-		{"upgrade", func() { m.standIn("claude", claudeStandIn+"\n--version) echo 2.0;;") }, false, "2.0", agent.LoggedIn},
-		{"after the upgrade", func() {}, true, "2.0", agent.LoggedIn},
+		{"first", func() {}, false, "3.2.1", agent.LoggedOut},
+		{"again", func() {}, true, "3.2.1", agent.LoggedOut},
+		{"another folder", setenv("PWD=/elsewhere"), true, "3.2.1", agent.LoggedOut},
+		{"login", func() { m.write(files{".claude/.credentials.json": claudeLogin}) }, false, "3.2.1", agent.LoggedIn},
+		{"logout", func() { m.check(os.RemoveAll(filepath.Join(m.home, ".claude"))) }, false, "3.2.1", agent.LoggedOut},
+		{"new key", setenv("ANTHROPIC_API_KEY=" + secret), false, "3.2.1", agent.LoggedIn},
+		{"upgrade", func() { m.standIn("claude", claudeStandIn+"\n--version) echo 4.0;;") }, false, "4.0", agent.LoggedIn},
+		{"after the upgrade", func() {}, true, "4.0", agent.LoggedIn},
 		{"damaged cache", func() {
 			entries, _ := filepath.Glob(filepath.Join(m.Home, "probes", "*"))
 			m.check(os.WriteFile(entries[0], []byte("{"), 0o600))
-		}, false, "2.0", agent.LoggedIn},
-		{"refresh", func() { m.Refresh = true }, false, "2.0", agent.LoggedIn},
+		}, false, "4.0", agent.LoggedIn},
+		{"refresh", func() { m.Refresh = true }, false, "4.0", agent.LoggedIn},
 	} {
 		step.change()
 		before := calls()
