@@ -33,6 +33,8 @@ type output struct {
 
 	partial string
 	excerpt excerpt
+	// listen, if set, gets each tidied line.
+	listen func(line string)
 }
 
 func newOutput(masker *redact.Masker, dir string, live func(string)) *output {
@@ -57,7 +59,7 @@ func (o *output) close() {
 	defer o.mu.Unlock()
 	o.take(o.stream.Flush())
 	if o.partial != "" {
-		o.excerpt.add(o.tidy(o.partial))
+		o.endLine()
 	}
 }
 
@@ -67,10 +69,18 @@ func (o *output) take(text string) {
 		line, rest, whole := strings.Cut(text, "\n")
 		o.partial += line[:min(len(line), maxRawLine-len(o.partial))]
 		if whole {
-			o.excerpt.add(o.tidy(o.partial))
-			o.partial = ""
+			o.endLine()
 		}
 		text = rest
+	}
+}
+
+func (o *output) endLine() {
+	line := o.tidy(o.partial)
+	o.partial = ""
+	o.excerpt.add(line)
+	if o.listen != nil {
+		o.listen(line)
 	}
 }
 

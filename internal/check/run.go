@@ -40,25 +40,64 @@ type Report struct {
 	Undefined bool `json:"undefined,omitempty"`
 }
 
-// Check is [Runner.Run], and also listens to the test runners.
+// Check is [Runner.Run], and also listens to the test runners, however the
+// command wraps them.
 func (r *Runner) Check(ctx context.Context, command string) (Report, error) {
-	result, err := r.Run(ctx, command)
-	return Report{CheckResult: result}, err
+	c := r.prepare(command)
+	listener, err := results.Listen(r.Dir, c.env, c.masker)
+	if err != nil {
+		excerpt := "cannot prepare to read the tests' results: " + err.Error()
+		return Report{CheckResult: record.CheckResult{Command: command, Status: record.CheckUnavailable, ExitCode: -1, Excerpt: excerpt}}, ctx.Err()
+	}
+	defer listener.Close()
+	c.env, c.listen = setenv(c.env, listener.Env()...), listener.Line
+	if r.Boundary != nil {
+		c.boundary = &proc.Boundary{Writable: append(slices.Clone(r.Boundary.Writable), listener.Writable()), Protected: r.Boundary.Protected}
+	}
+	result, err := r.run(ctx, c)
+	if err != nil {
+		return Report{}, err
+	}
+	report := Report{CheckResult: result, Set: listener.Set(ctx)}
+	if result.Status != record.CheckPassed && result.Status != record.CheckTimedOut && len(report.Tests) == 0 && c.invalid == nil && undefined(r.Dir, c.args, result.Excerpt) {
+		report.Status, report.Undefined, report.Set = record.CheckFailed, true, results.Set{}
+	}
+	return report, ctx.Err()
 }
 
-// Run runs one command line, as [Split] reads it, with CI=true and no colour.
-// It returns an error only if ctx ended. A command that cannot start, or whose
-// wrapper cannot find a tool, is [record.CheckUnavailable]. Unless it passed,
-// the result has an excerpt of at most 6,000 characters.
-func (r *Runner) Run(ctx context.Context, command string) (record.CheckResult, error) {
-	result := record.CheckResult{Command: command, Status: record.CheckUnavailable, ExitCode: -1}
+// A call is a command, ready to run.
+type call struct {
+	command   string
+	args, env []string
+	invalid   error
+	masker    *redact.Masker
+	boundary  *proc.Boundary
+	// listen gets each line of output.
+	listen func(line string)
+}
+
+func (r *Runner) prepare(command string) call {
 	words, invalid := Split(command)
 	assigned, args := cutAssignments(words)
 	env := unsetenv(Environ(r.Dir, r.Env), "FORCE_COLOR", "CLICOLOR_FORCE")
 	env = setenv(env, slices.Concat([]string{"CI=true", "NO_COLOR=1", "TERM=dumb", "CARGO_TERM_COLOR=never"}, assigned)...)
-	masker := redact.New(slices.Concat(r.Env, env))
-	if invalid != nil {
-		result.Excerpt = clip(masker.String(invalid.Error()), maxLine)
+	return call{command: command, args: args, env: env, invalid: invalid, masker: redact.New(slices.Concat(r.Env, env)), boundary: r.Boundary}
+}
+
+// Run runs one command line, as [Split] reads it, with CI=true and no colour.
+// It returns an error only if ctx ended. A command that cannot start, or whose
+// wrapper cannot find a tool, is [record.CheckUnavailable], unless it is one of
+// the project's own files. Unless it passed, the result has
+// an excerpt of at most 6,000 characters.
+func (r *Runner) Run(ctx context.Context, command string) (record.CheckResult, error) {
+	return r.run(ctx, r.prepare(command))
+}
+
+func (r *Runner) run(ctx context.Context, c call) (record.CheckResult, error) {
+	command, args, masker := c.command, c.args, c.masker
+	result := record.CheckResult{Command: command, Status: record.CheckUnavailable, ExitCode: -1}
+	if c.invalid != nil {
+		result.Excerpt = clip(masker.String(c.invalid.Error()), maxLine)
 		return result, ctx.Err()
 	}
 
@@ -67,11 +106,12 @@ func (r *Runner) Run(ctx context.Context, command string) (record.CheckResult, e
 			r.Output(command, chunk)
 		}
 	})
+	out.listen = c.listen
 	timeout := cmp.Or(r.Timeout, defaultTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	started := time.Now()
-	exit, err := proc.Run(limited, proc.Spec{Args: args, Dir: r.Dir, Env: env, Stdout: out, Stderr: out, Boundary: r.Boundary, Tag: r.Tag})
+	exit, err := proc.Run(limited, proc.Spec{Args: args, Dir: r.Dir, Env: c.env, Stdout: out, Stderr: out, Boundary: c.boundary, Tag: r.Tag})
 	result.DurationMS = time.Since(started).Milliseconds()
 	out.close()
 
@@ -84,6 +124,10 @@ func (r *Runner) Run(ctx context.Context, command string) (record.CheckResult, e
 		return result, nil
 	case limited.Err() != nil:
 		result.Status, headline = record.CheckTimedOut, fmt.Sprintf("timed out after %v", timeout)
+	case errors.Is(err, proc.ErrNotFound) && isOwnProgram(args[0]):
+		result.Status, headline = record.CheckFailed, args[0]+": no such file"
+	case errors.Is(err, proc.ErrNotExecutable) && isOwnProgram(args[0]):
+		result.Status, headline = record.CheckFailed, fmt.Sprintf("%s cannot start: %v", args[0], err)
 	case errors.Is(err, proc.ErrNotFound):
 		headline = args[0] + ": command not found"
 	case err != nil:
