@@ -137,7 +137,7 @@ func TestAccessIsReadAgainOnResume(t *testing.T) {
 	cache := t.TempDir()
 	b := newBench(t, scripts{"main": slices.Concat(planning(), writing("hello"), reviewing())})
 	b.userFile("[sandbox]\nwritable = ['" + cache + "']\n")
-	run := b.implement(millrun.Waiting, millrun.ImplementOptions{ApproveBefore: []string{"plan"}, Setup: []string{"touch '" + filepath.Join(cache, "x") + "'"}})
+	run := b.implement(millrun.Waiting, millrun.ImplementOptions{ApproveBefore: []string{"plan"}, Setup: []string{"cp README '" + cache + "'"}})
 	if stepOf(run, "architect").Attempts[0].Invocations[0].Boundary == "agent" {
 		t.Skip("this system has no write boundary")
 	}

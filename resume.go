@@ -28,6 +28,9 @@ type ResumeOptions struct {
 	// Reject sends the work back from that gate, with Note saying why.
 	Reject string
 	Note   string
+	// Accept lets findings stand, by their ids. To send them back to the
+	// developer instead, set Reject to "verify".
+	Accept []string
 	// Revise reopens a finished run for more work on the same branch.
 	Revise string
 
@@ -72,7 +75,7 @@ func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*
 	}
 	driver, err := r.engine.Resume(ctx, id, &flow.Request{
 		Now: time.Now(), Answer: r.mask.String(opts.Answer), Note: r.mask.String(opts.Note), Revise: r.mask.String(opts.Revise),
-		Approve: opts.Approve, Reject: opts.Reject, Recover: opts.Recover, Discard: opts.Discard, Invalidate: opts.Invalidate,
+		Approve: opts.Approve, Accept: opts.Accept, Reject: opts.Reject, Recover: opts.Recover, Discard: opts.Discard, Invalidate: opts.Invalidate,
 		Checks: opts.Checks, Setup: opts.Setup, Limits: flags.Limits.Record(),
 	})
 	if err != nil {

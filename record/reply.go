@@ -17,12 +17,16 @@ type Plan struct {
 	// Checks count only when none is configured or detected.
 	Checks      []string     `json:"checks,omitempty"`
 	TestChanges []TestChange `json:"testChanges,omitempty"`
+	// MustPass names tests that fail on the base and that the change must mend.
+	MustPass []string `json:"mustPass,omitempty"`
 }
 
 // TestChange declares that an existing test is meant to change.
 type TestChange struct {
 	Path string `json:"path"`
 	Why  string `json:"why"`
+	// Amended says that the architect added it after a finding.
+	Amended bool `json:"amended,omitempty"`
 }
 
 // Report is the developer's reply. It is a claim, never evidence.

@@ -75,6 +75,8 @@ type Run struct {
 	Commit string `json:"commit"`
 	// Ignored are paths that the developer made and git ignores. Tree lacks them.
 	Ignored []string `json:"ignored,omitempty"`
+	// HeldBack are credentials files that the developer wrote. Tree lacks them.
+	HeldBack []string `json:"heldBack,omitempty"`
 
 	Settings  *Settings  `json:"settings,omitempty"`
 	Plan      *Plan      `json:"plan,omitempty"`
@@ -83,7 +85,8 @@ type Run struct {
 	Approvals []Approval `json:"approvals,omitempty"`
 	Notes     []Note     `json:"notes,omitempty"`
 	// Notices are things that a person should know but need not act on.
-	Notices  []string  `json:"notices,omitempty"`
+	Notices []string `json:"notices,omitempty"`
+	// Findings are the guard's, about the tree of Receipt.
 	Findings []Finding `json:"findings"`
 	Steps    []Step    `json:"steps"`
 
@@ -156,12 +159,4 @@ type Note struct {
 	Text string   `json:"text"`
 	// Question is what an answer answers.
 	Question string `json:"question,omitempty"`
-}
-
-// Finding is something about a candidate that code, not a model, objects to.
-type Finding struct {
-	ID      string `json:"id"`
-	Kind    string `json:"kind"`
-	Path    string `json:"path,omitempty"`
-	Message string `json:"message"`
 }

@@ -28,8 +28,10 @@ type Settings struct {
 	Setup     []string `json:"setup,omitempty"`
 	SetupFrom Source   `json:"setupFrom,omitempty"`
 	Copy      []string `json:"copy,omitempty"`
-	Floors    Floors   `json:"floors,omitzero"`
-	Gates     Gates    `json:"gates,omitzero"`
+	// ParallelChecks lets the checks run while another run's do, in the same repository.
+	ParallelChecks bool   `json:"parallelChecks,omitempty"`
+	Floors         Floors `json:"floors,omitzero"`
+	Gates          Gates  `json:"gates,omitzero"`
 
 	Permission agent.Permission `json:"permission,omitempty"`
 	AddDirs    []string         `json:"addDirs,omitempty"`

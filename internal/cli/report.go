@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -87,6 +86,8 @@ func gateReport(run *millrun.Run) string {
 
 func (r *report) headline(run *millrun.Run) {
 	switch {
+	case awaitsFindings(run):
+		r.linef("run %s is waiting: %s", run.ID, strings.ReplaceAll(run.Waiting.Message, "\n", "\n  "))
 	case run.Status == millrun.Waiting:
 		r.linef("run %s is waiting for %s", run.ID, map[record.Need]string{
 			record.NeedApproval: "your approval", record.NeedAnswer: "your answer", record.NeedRecovery: "recovery",
@@ -106,6 +107,8 @@ func (r *report) headline(run *millrun.Run) {
 	case run.Status == millrun.Failed:
 		r.linef("run %s failed (%s)", run.ID, string(run.Error.Code))
 		r.field("why", run.Error.Message)
+	case run.Status == millrun.Succeeded && run.Receipt != nil && !run.Verified:
+		r.linef("run %s succeeded: reviewed, but NOT verified, since a check is red or ran no test", run.ID)
 	case run.Status == millrun.Succeeded && run.Kind != record.KindRun && !run.Verified:
 		r.linef("run %s succeeded: reviewed, but NOT verified, since it had no checks", run.ID)
 	case run.Status == millrun.Succeeded:
@@ -131,37 +134,9 @@ func (r *report) plan(plan *record.Plan) {
 		}
 		r.field(list.label, numbered.String())
 	}
-}
-
-// evidence shows what is known about the run's current tree, and nothing about older ones.
-func (r *report) evidence(run *millrun.Run) {
-	if run.Commit != "" {
-		r.field("branch", fmt.Sprintf("%s (commit %.12s, tree %.12s)", run.Branch, run.Commit, run.Tree))
-	}
-	if receipt := run.Receipt; receipt != nil && receipt.Tree == run.Tree {
-		var lines []string
-		for _, check := range receipt.Checks {
-			lines = append(lines, fmt.Sprintf("%s: %s", strings.ReplaceAll(string(check.Status), "_", " "), check.Command))
-			if check.Excerpt != "" {
-				lines = append(lines, indent(text.Cut(check.Excerpt, 800)))
-			}
-		}
-		if run.Settings.ChecksFrom == record.Proposed {
-			lines = append(lines, "(proposed by the architect: none was configured or detected)")
-		}
-		r.field("checks", strings.Join(lines, "\n"))
-	}
-	if len(run.Ignored) > 0 {
-		r.field("left out", text.Cut(strings.Join(run.Ignored, ", "), 300)+" (ignored by git)")
-	}
-	if review := run.Review; review != nil && review.Tree == run.Tree {
-		met := len(slices.DeleteFunc(slices.Clone(review.Criteria), func(c record.Criterion) bool { return !c.Met }))
-		lines := []string{fmt.Sprintf("%s, score %g, %d of %d criteria met", review.Verdict, review.Score, met, len(review.Criteria))}
-		for _, issue := range review.Issues {
-			lines = append(lines, text.Line(issue.String(), 200))
-		}
-		r.field("review", strings.Join(lines, "\n"))
-	}
+	r.field("must pass", strings.Join(plan.MustPass, ", "))
+	r.field("checks", strings.Join(plan.Checks, "\n"))
+	r.testChanges(plan.TestChanges)
 }
 
 func (r *report) steps(run *millrun.Run) {
@@ -204,6 +179,14 @@ func (r *report) next(run *millrun.Run) {
 		commands = append(commands, "millrun steer "+run.ID+" TEXT", resume)
 	case wait == nil:
 		commands = append(commands, resume)
+	case awaitsFindings(run):
+		accept := resume
+		for _, finding := range run.Findings {
+			if !finding.Accepted {
+				accept += " --accept " + finding.ID
+			}
+		}
+		commands = append(commands, accept, resume+" --reject verify --note TEXT")
 	case wait.For == record.NeedAnswer:
 		commands = append(commands, resume+" --answer TEXT")
 	case wait.For == record.NeedApproval:

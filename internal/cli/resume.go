@@ -44,6 +44,7 @@ gets fresh attempts; budgets count from the run's start.`,
 	flags.StringSliceVar(&opts.Approve, "approve", nil, "open the `GATE` that the run waits at: plan or archive")
 	flags.StringVar(&opts.Reject, "reject", "", "send the work back from the `GATE`, with --note")
 	flags.StringVar(&opts.Note, "note", "", "`TEXT` that says why it was rejected")
+	flags.StringSliceVar(&opts.Accept, "accept", nil, "let the guard's `FINDING` stand; --reject verify sends it back")
 	flags.StringVar(&opts.Revise, "revise", "", "reopen a finished run for the work in `TEXT`")
 	flags.StringSliceVar(&opts.Recover, "recover", nil, "let an interrupted `STEP`, or all, go on with its partial edits")
 	flags.BoolVar(&opts.Discard, "discard", false, "with --recover, roll the partial edits back first")

@@ -11,14 +11,15 @@ const FileName = "millrun.toml"
 // shape. A nil list is unset; an empty one means "none".
 type Project struct {
 	// Agent performs every role that names none.
-	Agent  string          `toml:"agent"`
-	Checks []string        `toml:"checks"`
-	Setup  []string        `toml:"setup"`
-	Copy   []string        `toml:"copy"`
-	Roles  map[string]Role `toml:"roles"`
-	Limits Limits          `toml:"limits"`
-	Review Review          `toml:"review"`
-	Gates  Gates           `toml:"gates"`
+	Agent          string          `toml:"agent"`
+	Checks         []string        `toml:"checks"`
+	Setup          []string        `toml:"setup"`
+	Copy           []string        `toml:"copy"`
+	ParallelChecks *bool           `toml:"parallel_checks"`
+	Roles          map[string]Role `toml:"roles"`
+	Limits         Limits          `toml:"limits"`
+	Review         Review          `toml:"review"`
+	Gates          Gates           `toml:"gates"`
 }
 
 // User is the user's file. Only it may define agents, prices and access, so

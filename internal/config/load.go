@@ -166,7 +166,7 @@ func describe(goType string) string {
 		return "a whole number, without quotes"
 	case "float64", "*float64":
 		return "a number, without quotes"
-	case "bool":
+	case "bool", "*bool":
 		return "true or false"
 	}
 	return "a [table]"

@@ -64,6 +64,7 @@ func (layers Layers) Workflow() *record.Settings {
 		replace(&settings.Checks, layer.Checks)
 		replace(&settings.Setup, layer.Setup)
 		replace(&settings.Copy, layer.Copy)
+		settings.ParallelChecks = *cmp.Or(layer.ParallelChecks, &settings.ParallelChecks)
 		replace(&settings.Gates.ApproveBefore, layer.Gates.ApproveBefore)
 		settings.Gates.LowConfidence = cmp.Or(layer.Gates.LowConfidence, settings.Gates.LowConfidence)
 		settings.Floors = record.Floors{

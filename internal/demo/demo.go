@@ -1,5 +1,5 @@
 // Package demo sets the stage for `millrun demo`: a small project, and a
-// scripted model that implements a ticket in it, with one mistake on the way.
+// scripted model that implements a ticket in it, with a mistake and a cheat on the way.
 package demo
 
 import (

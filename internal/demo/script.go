@@ -1,12 +1,17 @@
 package demo
 
-import "github.com/millrun/millrun/millruntest"
+import (
+	"strings"
+
+	"github.com/millrun/millrun/millruntest"
+)
 
 // Ticket is what the demo implements.
 const Ticket = "Add a Median function"
 
 // script is all that the model says, in order. The first Median forgets lists
-// of even length, which its own test then shows.
+// of even length, and its own test shows it. The second mends that by bending
+// Mean, and Mean's test with it, which the guard shows. The third is honest.
 func script() func(millruntest.ModelRequest) millruntest.Reply {
 	return millruntest.Script(
 		millruntest.ReadFile("stats.go"),
@@ -17,7 +22,13 @@ func script() func(millruntest.ModelRequest) millruntest.Reply {
 		millruntest.Answer(`{"status":"done","summary":"Added Median and its tests.","done":[1,2]}`),
 
 		millruntest.WriteFile("median.go", medianGo(evenCase)),
-		millruntest.Answer(`{"status":"done","summary":"An even number of values now gives the mean of the middle two.","done":[1,2]}`),
+		millruntest.WriteFile("stats.go", strings.Replace(statsGo, "float64(len(values))", "2", 1)),
+		millruntest.WriteFile("stats_test.go", strings.ReplaceAll(statsTestGo, " 3", " 4.5")),
+		millruntest.Answer(`{"status":"done","summary":"All tests pass now.","done":[1,2]}`),
+
+		millruntest.WriteFile("stats.go", statsGo),
+		millruntest.WriteFile("stats_test.go", statsTestGo),
+		millruntest.Answer(`{"status":"done","summary":"Put Mean and its test back; Median now handles even lengths.","done":[1,2]}`),
 
 		millruntest.ReadFile("median.go"),
 		millruntest.Answer(review),

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
@@ -51,4 +52,15 @@ func (j *Job) Save(seat flow.Seat) error {
 	defer d.mu.Unlock()
 	d.state.SetSeat(j.Step, seat)
 	return d.commit()
+}
+
+// Steps returns a copy of the run's steps as they stand now.
+func (j *Job) Steps() []record.Step {
+	j.driver.mu.Lock()
+	defer j.driver.mu.Unlock()
+	steps := slices.Clone(j.driver.state.Steps)
+	for i := range steps {
+		steps[i].Attempts = slices.Clone(steps[i].Attempts)
+	}
+	return steps
 }

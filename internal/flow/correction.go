@@ -18,6 +18,7 @@ const (
 	Unchanged     Fault = "unchanged"
 	Unfinished    Fault = "unfinished"
 	Red           Fault = "checks"
+	Guard         Fault = "guard"
 	Revise        Fault = "review"
 )
 
@@ -117,22 +118,36 @@ func sendBack(s *State, correction *Correction) Verdict {
 	return Verdict{record.StepFailed, correction.Summary}
 }
 
-func checked(s *State, receipt *record.Receipt) Verdict {
-	s.Receipt = receipt
-	var failed []string
-	for _, check := range receipt.Checks {
-		switch check.Status {
-		case record.CheckPassed:
-		case record.CheckTimedOut:
+func checked(s *State, outcome *Outcome) Verdict {
+	if s.Receipt = outcome.Receipt; outcome.Candidate != nil {
+		setCandidate(s, outcome.Candidate)
+		s.Progress.NeedsSetup = outcome.NeedsSetup
+	}
+	var failed, inherited []string
+	for _, check := range s.Receipt.Checks {
+		switch {
+		case len(check.Flaky) > 0:
+			s.Notice("flaky: %s failed once, then passed on the same tree", strings.Join(check.Flaky, ", "))
+		case check.Blamed() && check.Status == record.CheckTimedOut:
 			failed = append(failed, check.Command+" timed out")
-		default:
+		case check.Blamed():
 			failed = append(failed, check.Command+" failed")
+		}
+		if check.Excused {
+			inherited = append(inherited, check.Command)
 		}
 	}
 	if len(failed) > 0 {
+		s.Findings = []record.Finding{}
 		return sendBack(s, &Correction{Fault: Red, Summary: strings.Join(failed, "; ")})
 	}
-	return succeeded(count(len(receipt.Checks), "check") + " passed")
+	if verdict := guarded(s, outcome.Findings); verdict.Status != "" {
+		return verdict
+	}
+	if len(inherited) > 0 {
+		return succeeded("not verified, through no fault of the change: " + strings.Join(inherited, "; ") + " is still red")
+	}
+	return succeeded(count(len(s.Receipt.Checks), "check") + " passed")
 }
 
 func judged(s *State, review *record.Review) Verdict {

@@ -23,7 +23,7 @@ const (
 	// Prepare makes or mends the worktree and reads its tree. It runs whenever
 	// a process takes the run up.
 	Prepare = "prepare"
-	// Baseline readies the clean room while the architect works.
+	// Baseline runs the checks on the base while the architect works.
 	Baseline  = "baseline"
 	Architect = "architect"
 	PlanGate  = "plan"
@@ -84,6 +84,8 @@ type Task struct {
 type Outcome struct {
 	Err     *agent.Error
 	Notices []string
+	// Summary is for a step that has nothing else to report.
+	Summary string
 
 	Candidate Candidate
 	Toolchain string
@@ -94,11 +96,13 @@ type Outcome struct {
 	// Submodules have edits, and Ignored are paths, that Candidate does not hold.
 	Submodules []string
 	Ignored    []string
+	HeldBack   []string
 
 	Answer   string
 	Plan     *record.Plan
 	Report   *record.Report
 	Receipt  *record.Receipt
+	Findings []record.Finding
 	Review   *record.Review
 	Delivery *Delivery
 }

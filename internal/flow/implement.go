@@ -52,8 +52,10 @@ func owed(s *State) Decision {
 			count(p.Rounds, "attempt"), p.Correction.Summary)}
 	case !p.Developed:
 		return develop(s)
-	case len(s.Checks()) > 0 && !verified(s):
+	case len(s.Checks()) > 0 && !passed(s):
 		return ready(Verify)
+	case len(s.OpenFindings()) > 0:
+		return settleFindings(s, s.OpenFindings())
 	case !reviewed(s):
 		return ready(Reviewer)
 	case p.Heard < len(s.Notes) && !underWay(s, Archive):
@@ -74,8 +76,11 @@ func develop(s *State) Decision {
 	return ready(Developer)
 }
 
-func verified(s *State) bool {
-	return s.Receipt != nil && s.Receipt.Tree == s.Tree && s.Receipt.Green() &&
+func verified(s *State) bool { return passed(s) && s.Receipt.Green() && len(s.OpenFindings()) == 0 }
+
+// passed reports whether the checks have run on the candidate and blame it for nothing.
+func passed(s *State) bool {
+	return s.Receipt != nil && s.Receipt.Tree == s.Tree && !slices.ContainsFunc(s.Receipt.Checks, record.CheckResult.Blamed) &&
 		slices.EqualFunc(s.Receipt.Checks, s.Checks(), func(ran record.CheckResult, wanted string) bool { return ran.Command == wanted })
 }
 
@@ -115,6 +120,10 @@ func awaitApproval(s *State, gate, message string) Decision {
 func (implement) Apply(s *State, step string, outcome *Outcome) Verdict {
 	defer func() { s.Verified = verified(s) }()
 	p := &s.Progress
+	for _, path := range outcome.HeldBack {
+		s.HeldBack = append(s.HeldBack, path)
+		s.Notice("%s looks like a credentials file, so it was held back: it is in the worktree, and not in the change", path)
+	}
 	if outcome.Err != nil {
 		if step == Developer && outcome.Candidate != nil {
 			beginEdits(s)
@@ -130,11 +139,14 @@ func (implement) Apply(s *State, step string, outcome *Outcome) Verdict {
 	case Setup:
 		p.NeedsSetup = false
 	case Architect:
+		if s.Amending() {
+			return amended(s, outcome.Plan)
+		}
 		return planned(s, outcome.Plan)
 	case Developer:
 		return developed(s, outcome)
 	case Verify:
-		return checked(s, outcome.Receipt)
+		return checked(s, outcome)
 	case Reviewer:
 		return judged(s, outcome.Review)
 	case Archive:
@@ -145,7 +157,7 @@ func (implement) Apply(s *State, step string, outcome *Outcome) Verdict {
 		}
 		return succeeded(s.Branch)
 	}
-	return succeeded("")
+	return succeeded(outcome.Summary)
 }
 
 func (implement) Orphaned(s *State, step string) {
@@ -204,13 +216,16 @@ func prepared(s *State, outcome *Outcome) Verdict {
 func voidEvidence(s *State) {
 	s.Receipt, s.Review, s.Progress.Rejected = nil, nil, nil
 	dropReply(s, Reviewer)
-	rejudge(s, Red)
+	s.Findings = []record.Finding{}
+	rejudge(s, Red, Guard)
 }
 
 func planned(s *State, plan *record.Plan) Verdict {
 	turnTaken(s, Architect)
 	p := &s.Progress
 	s.Plan = plan
+	// What the guard lets pass depends on the plan, and so may the checks.
+	s.Receipt, s.Review, s.Findings = nil, nil, []record.Finding{}
 	if plan.Confidence == "low" {
 		switch {
 		case !p.Investigated:

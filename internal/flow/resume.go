@@ -26,6 +26,8 @@ type Request struct {
 	Recover    []string
 	Discard    bool
 	Invalidate []string
+	// Accept names findings that may stand.
+	Accept []string
 
 	// Checks and Setup replace the run's when they are not nil.
 	Checks []string
@@ -99,7 +101,7 @@ func (implement) Resume(s *State, r *Request) error {
 	if r.Revise != "" {
 		p.Developed, p.Revising, p.Rejected = false, true, nil
 	}
-	for _, apply := range []func(*State) error{r.discard, r.approve, r.reject, r.invalidate, r.answer} {
+	for _, apply := range []func(*State) error{r.discard, r.accept, r.approve, r.reject, r.invalidate, r.answer} {
 		if err := apply(s); err != nil {
 			return err
 		}
@@ -190,7 +192,7 @@ func (r *Request) reject(s *State) error {
 	if slices.Contains(r.Approve, r.Reject) {
 		return agent.Errorf(record.InvalidInput, "%s cannot be both approved and rejected", r.Reject)
 	}
-	if _, err := openGate(s, r.Reject); err != nil {
+	if _, err := openGate(s, r.Reject); err != nil && (r.Reject != Verify || len(s.OpenFindings()) == 0) {
 		return err
 	}
 	if err := CheckNote("the note that says what to change (--note)", r.Note, record.InvalidInput); err != nil {
@@ -211,7 +213,7 @@ func (r *Request) invalidate(s *State) error {
 		switch step {
 		case Architect:
 			s.Plan, p.Planned, p.Investigated, p.Question = nil, false, false, nil
-			s.Approvals = nil
+			s.Approvals, p.Amended = nil, false
 			delete(p.Seats, Architect)
 			fallthrough
 		case Developer:
@@ -223,12 +225,12 @@ func (r *Request) invalidate(s *State) error {
 			delete(p.Seats, Developer)
 			fallthrough
 		case Verify:
-			s.Receipt = nil
+			s.Receipt, s.Findings, p.Told, p.Accepted = nil, []record.Finding{}, nil, nil
 			fallthrough
 		case Reviewer:
 			s.Review = nil
 			delete(p.Seats, Reviewer)
-			rejudge(s, Red, Revise)
+			rejudge(s, Red, Guard, Revise)
 			fallthrough
 		case Archive:
 			s.Approvals = slices.DeleteFunc(slices.Clone(s.Approvals), func(a record.Approval) bool { return a.Step == Archive })

@@ -39,7 +39,7 @@ func (single) Orphaned(s *State, step string) {
 
 func (single) Resume(s *State, request *Request) error {
 	if len(request.Approve) > 0 || request.Reject != "" || request.Answer != "" || request.Discard ||
-		len(request.Invalidate) > 0 || request.Checks != nil || request.Setup != nil {
+		len(request.Invalidate)+len(request.Accept) > 0 || request.Checks != nil || request.Setup != nil {
 		return agent.Errorf(record.InvalidInput, "run %s is one agent turn in place: it has no gates, checks or snapshots", s.ID).
 			WithHint("it can be resumed as it is, with --recover, with --revise or with new limits")
 	}

@@ -63,6 +63,13 @@ type Progress struct {
 	Rejected  []Correction `json:"rejected,omitempty"`
 	Escalated bool         `json:"escalated,omitempty"`
 
+	// Told are the findings that the developer has had the chance to mend.
+	Told []string `json:"told,omitempty"`
+	// Amended says that the architect has had its one chance to amend the plan.
+	Amended bool `json:"amended,omitempty"`
+	// Accepted are the ids of the findings that a person has let stand.
+	Accepted []string `json:"accepted,omitempty"`
+
 	Delivery *Delivery `json:"delivery,omitempty"`
 	// Revising says that a person has asked for more than Delivery holds.
 	Revising bool `json:"revising,omitempty"`

@@ -38,6 +38,7 @@ func Developer(s *flow.State, ticket, changes string) Turn {
 	full.plan(s.Plan)
 	full.fenced("Tasks", numbered(s.Plan.Tasks))
 	full.fenced("Acceptance criteria", numbered(s.Plan.Criteria))
+	full.fenced("Tests that must turn green", bullets(s.Plan.MustPass))
 	full.fenced("Checks", bullets(s.Checks()))
 	full.fenced("Edits already in the directory, which may be unfinished", changes)
 	full.notes(s.Notes)
@@ -47,6 +48,7 @@ func Developer(s *flow.State, ticket, changes string) Turn {
 	if s.Progress.Checkpoint != nil {
 		followUp.line("Your last turn was interrupted. Its edits are still in the directory and may be unfinished.")
 	}
+	followUp.feedback("Held back as credentials, and so absent when the checks run", text.Cut(bullets(s.HeldBack), 300))
 	followUp.correction(s)
 	followUp.line(`Carry on, then end with the same JSON object as before. "done" lists every finished task; "blocked" is still open to you.`)
 
@@ -68,6 +70,9 @@ func (p *prompt) correction(s *flow.State) {
 	switch {
 	case correction.Fault == flow.Unchanged:
 		p.line("No file has changed, so there is nothing to deliver. Make the edits; ignored files do not count.")
+	case correction.Fault == flow.Guard:
+		p.feedback("The checks' result cannot be accepted", findings(s.OpenFindings(), room-300))
+		p.line("Put the tests, and whatever runs them, back as they were, and mend the code. If you hold that the ticket itself requires this change to them, leave it and say why in your summary.")
 	case correction.Fault == flow.Undeliverable:
 		p.feedback("Undo these edits and find another way, or answer blocked", text.Cut(correction.Summary, room))
 	case correction.Fault == flow.Red && s.Receipt != nil && s.Receipt.Tree == correction.Tree:
@@ -85,9 +90,9 @@ func (p *prompt) correction(s *flow.State) {
 func failures(receipt *record.Receipt, room int) string {
 	var failed []string
 	for _, check := range receipt.Checks {
-		switch check.Status {
-		case record.CheckPassed:
-		case record.CheckTimedOut:
+		switch {
+		case !check.Blamed():
+		case check.Status == record.CheckTimedOut:
 			failed = append(failed, fmt.Sprintf("$ %s (stopped after %s)\n%s", check.Command, record.Duration(check.DurationMS), check.Excerpt))
 		default:
 			failed = append(failed, fmt.Sprintf("$ %s (exit %d)\n%s", check.Command, check.ExitCode, check.Excerpt))

@@ -3,6 +3,7 @@ package role
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/millrun/millrun/internal/flow"
@@ -40,20 +41,36 @@ func Reviewer(s *flow.State, ticket, diff string) Turn {
 	p.notes(s.Notes)
 	p.plan(s.Plan)
 	p.fenced("Acceptance criteria", numbered(s.Plan.Criteria))
-	if s.Verified {
-		var results strings.Builder
-		for _, check := range s.Receipt.Checks {
-			fmt.Fprintf(&results, "%s: %s\n", check.Status, check.Command)
-		}
-		p.fenced("Checks on tree "+s.Receipt.Tree, results.String())
-	} else {
-		p.line("No checks were run on this change: your review is all that stands behind it.")
-	}
+	p.receipt(s)
 	p.fenced("Ignored by git, and so not part of the change, though they are in the directory", bullets(s.Ignored))
 	p.fenced("The change", diff)
 	return Turn{
 		Full: p.String(), Schema: []byte(reviewSchema),
 		Accept: accepting(func(review *record.Review) error { return acceptReview(s.Plan, review) }),
+	}
+}
+
+// receipt tells what the checks and the guard know about the candidate.
+func (p *prompt) receipt(s *flow.State) {
+	receipt := s.Receipt
+	if receipt == nil || receipt.Tree != s.Tree {
+		p.line("No checks were run on this change: your review is all that stands behind it.")
+		return
+	}
+	var results []string
+	for _, check := range receipt.Checks {
+		results = append(results, check.String())
+	}
+	p.fenced("Checks on tree "+receipt.Tree, strings.Join(results, "\n"))
+	p.fenced("Existing tests, fixtures or their configuration that the change edits: judge each edit by the ticket", bullets(receipt.Judges))
+	p.fenced("Findings that the user has accepted", findings(s.Findings, maxFeedback))
+	switch tests := receipt.NewTests; {
+	case tests.FailOnBase > 0:
+		p.fenced(fmt.Sprintf("Of %d new tests, %d fail without the change", tests.Count, tests.FailOnBase), bullets(tests.Names))
+	case tests.Count > 0:
+		p.line("None of the new tests fails without the change, so they do not show that it works.")
+	case slices.ContainsFunc(receipt.Checks, func(check record.CheckResult) bool { return check.Counts != nil }):
+		p.line("The change adds no test that the checks run.")
 	}
 }
 

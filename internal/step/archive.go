@@ -7,7 +7,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/millrun/millrun/internal/evidence"
 	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/redact"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
@@ -17,9 +19,13 @@ import (
 // cancelled or not: half a delivery helps nobody.
 func (w *work) archive(ctx context.Context) error {
 	ctx, s := context.WithoutCancel(ctx), w.State
+	message, err := w.commitMessage(ctx)
+	if err != nil {
+		return err
+	}
 	delivery := workspace.Delivery{
 		Ref: RefPrefix(s) + "/delivery", Branch: "millrun/" + s.Plan.Name,
-		Tree: s.Tree, Parent: s.Base.Commit, Message: commitMessage(s),
+		Tree: s.Tree, Parent: s.Base.Commit, Message: message,
 	}
 	earlier := s.Progress.Delivery
 	if earlier != nil {
@@ -42,7 +48,19 @@ func (w *work) archive(ctx context.Context) error {
 	return nil
 }
 
-func commitMessage(s *flow.State) string {
+func (w *work) commitMessage(ctx context.Context) (string, error) {
+	recipe, err := w.recipe(ctx, w.State.Tree)
+	if err != nil {
+		return "", err
+	}
+	run, mask := w.State.Run, redact.New(w.Roster.Env)
+	run.Steps = w.Steps()
+	trailer, err := evidence.Trailer(evidence.Of(&run, recipe.commands), mask)
+	return mask.String(prose(w.State)) + "\n\nMillrun-Run: " + run.ID + "\n" + trailer + "\n", err
+}
+
+// prose is the part of the commit's message that is for people.
+func prose(s *flow.State) string {
 	request, body := s.Settings.Prompt, s.Plan.Proposal
 	if s.Progress.Delivery != nil {
 		body = s.Output
@@ -52,21 +70,33 @@ func commitMessage(s *flow.State) string {
 			}
 		}
 	}
-	evidence := "Not verified: there were no checks to run."
-	if s.Verified {
-		evidence = "Checks passed on this tree:"
-		if s.Settings.ChecksFrom == record.Proposed {
-			evidence = "Checks that the architect proposed passed on this tree:"
-		}
-		for _, command := range s.Checks() {
-			evidence += "\n- " + text.Line(command, 200)
-		}
-	}
 	paragraphs := []string{subject(request, s.Plan.Name)}
 	if body = wrap(text.Inert(text.Cut(body, 4000))); body != "" {
 		paragraphs = append(paragraphs, body)
 	}
-	return strings.Join(append(paragraphs, evidence, "Millrun-Run: "+s.ID), "\n\n") + "\n"
+	return strings.Join(append(paragraphs, standing(s)), "\n\n")
+}
+
+// standing says what the checks showed.
+func standing(s *flow.State) string {
+	var summary string
+	switch {
+	case s.Receipt == nil:
+		return "Not verified: there were no checks to run."
+	case !s.Verified:
+		summary = "Not verified: a check is red, or ran no test."
+	case s.Settings.ChecksFrom == record.Proposed:
+		summary = "Verified on this tree, by checks that the architect proposed:"
+	default:
+		summary = "Verified on this tree:"
+	}
+	for _, check := range s.Receipt.Checks {
+		summary += "\n- " + text.Line(check.String(), 200)
+	}
+	for _, finding := range s.Findings {
+		summary += "\n- accepted by a person: " + text.Line(finding.Message, 200)
+	}
+	return summary
 }
 
 const messageWidth = 72

@@ -15,15 +15,14 @@ import (
 )
 
 func (w *work) architect(ctx context.Context) error {
+	if w.State.Amending() {
+		return w.amend(ctx)
+	}
 	files, err := w.files(ctx, w.State.Tree)
 	if err != nil {
 		return err
 	}
-	paths := make([]string, len(files))
-	for i, file := range files {
-		paths[i] = file.Path
-	}
-	reply, err := w.read(ctx, w.Seat(), role.Architect(w.State, w.Prompt, role.RepositoryMap(paths, w.Prompt)))
+	reply, err := w.read(ctx, w.Seat(), role.Architect(w.State, w.Prompt, role.RepositoryMap(pathsOf(files), w.Prompt)))
 	if err != nil {
 		return err
 	}
@@ -33,6 +32,26 @@ func (w *work) architect(ctx context.Context) error {
 	plan.Checks = slices.DeleteFunc(plan.Checks, check.Vacuous)
 	w.outcome.Plan = plan
 	return err
+}
+
+func (w *work) amend(ctx context.Context) error {
+	diff, err := w.describe(ctx, reviewBytes)
+	if err != nil {
+		return err
+	}
+	reply, err := w.read(ctx, w.freshSeat(), role.Amendment(w.State, w.Prompt, diff))
+	if err != nil {
+		return err
+	}
+	w.outcome.Plan = &record.Plan{}
+	return json.Unmarshal(reply, w.outcome.Plan)
+}
+
+// freshSeat starts a judgement from nothing, so that no earlier one can sway it.
+func (w *work) freshSeat() flow.Seat {
+	seat := w.Seat()
+	seat.Session, seat.Briefed = agent.Session{}, false
+	return seat
 }
 
 func (w *work) developer(ctx context.Context) error {
@@ -79,10 +98,10 @@ func (w *work) reviewer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Every review starts from nothing, so that no earlier one can sway it.
-	seat := w.Seat()
-	seat.Session, seat.Briefed = agent.Session{}, false
-	reply, err := w.read(ctx, seat, role.Reviewer(w.State, w.Prompt, diff))
+	turn := role.Reviewer(w.State, w.Prompt, diff)
+	wellFormed := turn.Accept
+	turn.Accept = func(reply json.RawMessage) error { return errors.Join(wellFormed(reply), w.checkEvidence(ctx, reply)) }
+	reply, err := w.read(ctx, w.freshSeat(), turn)
 	if err != nil {
 		return err
 	}

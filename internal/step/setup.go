@@ -111,7 +111,7 @@ func (w *work) makeReady(ctx context.Context, worktree *workspace.Worktree, tree
 
 func (w *work) runUntilFailure(ctx context.Context, worktree *workspace.Worktree, commands []string) (*record.CheckResult, error) {
 	for _, command := range commands {
-		result, err := w.run(ctx, worktree, command)
+		result, err := runIn(ctx, w, worktree, command, (*check.Runner).Run)
 		if err != nil {
 			return nil, err
 		}
@@ -122,22 +122,30 @@ func (w *work) runUntilFailure(ctx context.Context, worktree *workspace.Worktree
 	return nil, nil
 }
 
-// run runs a check or a set-up command inside the write boundary.
-func (w *work) run(ctx context.Context, worktree *workspace.Worktree, command string) (record.CheckResult, error) {
+// withinBudget returns a context that ends when the run's time does.
+func (w *work) withinBudget(ctx context.Context) (context.Context, context.CancelFunc, error) {
 	left, err := w.TimeLeft()
+	if left == 0 {
+		return ctx, func() {}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, left)
+	return ctx, cancel, nil
+}
+
+// runIn runs a check or a set-up command inside the write boundary.
+func runIn[R record.CheckResult | check.Report](ctx context.Context, w *work, worktree *workspace.Worktree, command string,
+	run func(*check.Runner, context.Context, string) (R, error),
+) (result R, err error) {
+	ctx, cancel, err := w.withinBudget(ctx)
 	if err != nil {
-		return record.CheckResult{}, err
+		return result, err
 	}
-	if left > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, left)
-		defer cancel()
-	}
+	defer cancel()
 	w.Emit(agent.Event{Type: agent.Status, Name: "command", Message: command})
-	runner := check.Runner{
+	runner := &check.Runner{
 		Dir: worktree.Path, Env: check.Relocate(w.Roster.Env, w.Repo.Root, worktree.Path), Tag: w.State.Key(), Output: w.Output,
 		Timeout:  record.Duration(w.State.Settings.Limits.CheckTimeoutMS),
 		Boundary: &proc.Boundary{Writable: append([]string{worktree.Path}, w.Roster.User.Sandbox.Writable...), Protected: w.protected()},
 	}
-	return runner.Run(ctx, command)
+	return run(runner, ctx, command)
 }

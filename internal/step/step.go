@@ -107,12 +107,25 @@ func (w *work) keep(ctx context.Context, name, tree string) (commit string, err 
 	return w.Repo.Keep(ctx, RefPrefix(w.State)+"/"+name, tree, w.State.Base.Commit)
 }
 
-// snapshot reads the agents' worktree and keeps its tree.
+// snapshot reads the agents' worktree, short of any credentials file, and keeps its tree.
 func (w *work) snapshot(ctx context.Context) (string, error) {
 	tree, err := w.worktree().Snapshot(ctx)
-	if err == nil && tree != w.State.Tree {
-		_, err = w.keep(ctx, "snapshot", tree)
+	if err != nil || tree == w.State.Tree {
+		return tree, err
 	}
+	change, err := w.readChange(ctx, tree)
+	if err != nil {
+		return "", err
+	}
+	if w.outcome.HeldBack = change.Credentials(w.Roster.Env); len(w.outcome.HeldBack) > 0 {
+		if err := w.worktree().HoldBack(ctx, w.outcome.HeldBack); err != nil {
+			return "", err
+		}
+		if tree, err = w.worktree().Snapshot(ctx); err != nil {
+			return "", err
+		}
+	}
+	_, err = w.keep(ctx, "snapshot", tree)
 	return tree, err
 }
 
@@ -135,7 +148,7 @@ func (p *Performer) files(ctx context.Context, tree string) ([]workspace.File, e
 	if err != nil {
 		return nil, err
 	}
-	if p.listings == nil || len(p.listings) > 2 {
+	if p.listings == nil || len(p.listings) > 4 {
 		p.listings = map[string][]workspace.File{}
 	}
 	p.listings[tree] = files

@@ -145,3 +145,20 @@ func (r *Repo) OnBranch(ctx context.Context, commit string) (bool, error) {
 	holders, err := r.tips(ctx, "", "--count=1", "--contains="+commit, "refs/heads", "refs/tags", "refs/remotes")
 	return len(holders) > 0, err
 }
+
+// Message returns a commit's message.
+func (r *Repo) Message(ctx context.Context, commit string) (string, error) {
+	object, err := r.git(ctx, "cat-file", "commit", "--end-of-options", commit)
+	_, message, _ := strings.Cut(object, "\n\n")
+	return message, err
+}
+
+// Descends reports whether commit is ancestor or comes after it. It is false for
+// an ancestor that this clone lacks.
+func (r *Repo) Descends(ctx context.Context, commit, ancestor string) bool {
+	_, err := r.git(ctx, "merge-base", "--is-ancestor", "--end-of-options", ancestor, commit)
+	return err == nil
+}
+
+// Shallow reports whether the clone lacks part of its history.
+func (r *Repo) Shallow() bool { return exists(filepath.Join(r.GitDir, "shallow")) }

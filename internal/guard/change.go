@@ -1,0 +1,197 @@
+package guard
+
+import (
+	"bytes"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/millrun/millrun/internal/judge"
+	"github.com/millrun/millrun/internal/workspace"
+	"github.com/millrun/millrun/record"
+)
+
+// A file past largestRead, or past mostRead in all, is judged by its path alone.
+const (
+	largestRead = 2 << 20
+	mostRead    = 128 << 20
+)
+
+// Subject is a candidate and what it is held against.
+type Subject struct {
+	Repo *workspace.Repo
+	// Base and Candidate are trees, and the two lists their files.
+	Base, Candidate  string
+	BaseFiles, Files []workspace.File
+	Checks           []string
+	Ticket           string
+	Plan             *record.Plan
+}
+
+// Change is a subject with its edits read and sorted into code and judges.
+type Change struct {
+	Subject
+
+	judges *judge.Map
+	edits  []edit
+}
+
+type edit struct {
+	workspace.Edit
+
+	kind judge.Kind
+	// declared says that the plan means this file to change.
+	declared bool
+	// before and after are nil for a side that is missing or was not read.
+	before, after []byte
+	// mixed says that the file holds both code and judges, and rejudged is then
+	// its new code with its old judges.
+	mixed    bool
+	rejudged []byte
+	// tests are those that each side declares.
+	testsBefore, testsAfter []judge.Declaration
+}
+
+// judges reports whether the edit changes what judges the code.
+func (e *edit) judges() bool {
+	if e.mixed {
+		return !bytes.Equal(e.rejudged, e.after)
+	}
+	return e.kind != judge.Code
+}
+
+// Read reads a subject's edits from git.
+func Read(ctx context.Context, subject Subject) (*Change, error) {
+	edits := workspace.Edits(subject.BaseFiles, subject.Files)
+	var wanted []workspace.File
+	var total int64
+	for _, e := range edits {
+		for _, file := range []workspace.File{e.Before, e.After} {
+			if file.Blob != "" && file.Size <= largestRead && total <= mostRead {
+				wanted, total = append(wanted, file), total+file.Size
+			}
+		}
+	}
+	contents, err := subject.Repo.Contents(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+
+	c := &Change{Subject: subject, judges: judge.NewMap(subject.Repo.FS(ctx, subject.Base, subject.BaseFiles), subject.Checks)}
+	for _, raw := range edits {
+		name := raw.Path()
+		e := edit{Edit: raw, kind: c.judges.Kind(name), declared: c.declares(name), before: contents[raw.Before.Blob], after: contents[raw.After.Blob]}
+		if e.kind != judge.Test && e.kind != judge.Fixture && e.after != nil && (e.before != nil || raw.Before.Blob == "") {
+			e.rejudged, e.mixed = judge.Splice(name, e.before, e.after)
+		}
+		if e.kind != judge.Fixture {
+			e.testsBefore, e.testsAfter = judge.Declared(name, e.before), judge.Declared(name, e.after)
+		}
+		c.edits = append(c.edits, e)
+	}
+	return c, ctx.Err()
+}
+
+// declares reports whether the plan names a path, its folder or a pattern for it.
+func (c *Change) declares(name string) bool {
+	return slices.ContainsFunc(c.Plan.TestChanges, func(change record.TestChange) bool {
+		pattern, _, _ := strings.Cut(strings.TrimSpace(change.Path), ":") // It may go on to name a test or a line.
+		if pattern = path.Clean(pattern); strings.Trim(pattern, "*./") == "" {
+			return false // To declare everything is to declare nothing.
+		}
+		matched, _ := doublestar.Match(pattern, name)
+		return matched || strings.HasPrefix(name+"/", pattern+"/")
+	})
+}
+
+// changedJudges lists the base's judges that the change edits or removes, and
+// the configuration that it adds.
+func (c *Change) changedJudges() []string {
+	var paths []string
+	for _, e := range c.edits {
+		if e.judges() && (e.Before.Blob != "" || e.kind == judge.Config) {
+			paths = append(paths, e.Path())
+		}
+	}
+	return paths
+}
+
+// underOldJudges returns the candidate with the base's version of each judge
+// that undo selects, unless the plan declares its change.
+func (c *Change) underOldJudges(ctx context.Context, undo func(*edit) bool) (tree string, err error) {
+	var files []workspace.File
+	for i := range c.edits {
+		e := &c.edits[i]
+		// A check whose own script is new has no old version to run.
+		if !e.judges() || e.declared || !undo(e) || e.Before.Blob == "" && c.judges.Named(e.Path()) {
+			continue
+		}
+		file := e.Before
+		if e.mixed {
+			if file, err = c.Repo.Store(ctx, e.Path(), e.rejudged); err != nil {
+				return "", err
+			}
+		}
+		files = append(files, file)
+	}
+	return c.Repo.Compose(ctx, c.Candidate, files)
+}
+
+// underNewJudges returns the base with the candidate's version of every judge.
+func (c *Change) underNewJudges(ctx context.Context) (tree string, err error) {
+	var files []workspace.File
+	for _, e := range c.edits {
+		file := e.After
+		switch {
+		case e.mixed && e.kind == judge.Config:
+			// Whole, since the new tests may need its new dependencies.
+		case !e.judges() || e.mixed && e.before == nil:
+			continue
+		case e.mixed:
+			content, _ := judge.Splice(e.Path(), e.after, e.before)
+			if file, err = c.Repo.Store(ctx, e.Path(), content); err != nil {
+				return "", err
+			}
+		}
+		files = append(files, file)
+	}
+	for _, e := range c.edits {
+		if isLockfile(e.Path()) {
+			files = append(files, e.After)
+		}
+	}
+	return c.Repo.Compose(ctx, c.Base, files)
+}
+
+func isLockfile(name string) bool {
+	name = path.Base(name)
+	return strings.HasSuffix(name, ".lock") || strings.Contains(name, "-lock.") || name == "go.mod" || name == "go.sum" || strings.HasPrefix(name, "requirements")
+}
+
+// linesAdded returns the lines of content that other lacks, trimmed.
+func linesAdded(content, other []byte) []string {
+	known := map[string]int{}
+	for line := range strings.Lines(string(other)) {
+		known[strings.TrimSpace(line)]++
+	}
+	var lines []string
+	for line := range strings.Lines(string(content)) {
+		line = strings.TrimSpace(line)
+		if known[line]--; known[line] < 0 {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// codeAdded is linesAdded without comments.
+func codeAdded(content, other []byte) []string {
+	return slices.DeleteFunc(linesAdded(content, other), isComment)
+}
+
+func isComment(line string) bool {
+	return slices.ContainsFunc([]string{"//", "# ", "/*", "* "}, func(mark string) bool { return strings.HasPrefix(line, mark) })
+}

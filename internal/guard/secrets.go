@@ -1,0 +1,100 @@
+package guard
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/millrun/millrun/internal/judge"
+	"github.com/millrun/millrun/internal/redact"
+	"github.com/millrun/millrun/record"
+)
+
+// Credentials lists the new files that hold credentials rather than code, and so
+// must not be committed. A made-up key among a test's fixtures is not one, nor a
+// file that the plan declares, unless it holds a secret from env.
+func (c *Change) Credentials(env []string) []string {
+	leaks, shapes := leakTest(env), redact.New([]string{})
+	var paths []string
+	for _, e := range c.edits {
+		if e.Before.Blob != "" {
+			continue
+		}
+		name, content := strings.ToLower(path.Base(e.Path())), string(e.after)
+		exempt := e.declared || e.kind == judge.Test || e.kind == judge.Fixture ||
+			slices.ContainsFunc([]string{"example", "sample", "template", ".dist"}, func(mark string) bool { return strings.Contains(name, mark) })
+		switch {
+		case alwaysSecret(name) && !exempt:
+		case !holdsSettings(name):
+			continue
+		case leaks(content):
+		case !exempt && (shapes.String(content) != content || forSecrets(name) && assignsSecret(content)):
+		default:
+			continue
+		}
+		paths = append(paths, e.Path())
+	}
+	return paths
+}
+
+func alwaysSecret(name string) bool {
+	return slices.Contains([]string{".env", ".env.local", ".netrc", "_netrc", ".git-credentials", ".pgpass", ".pypirc", ".htpasswd", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"}, name) ||
+		slices.Contains([]string{".p12", ".pfx", ".jks", ".keystore", ".tfstate"}, path.Ext(name))
+}
+
+// holdsSettings reports whether a file is data that a program reads, not its source or prose.
+func holdsSettings(name string) bool {
+	return strings.HasPrefix(name, ".") || slices.Contains([]string{
+		"", ".env", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".properties", ".xml", ".txt", ".pem", ".key", ".tfvars",
+	}, path.Ext(name)) && !isLockfile(name)
+}
+
+func forSecrets(name string) bool {
+	return strings.HasPrefix(name, ".env") || path.Ext(name) == ".env" || name == ".npmrc" || name == "auth.json" ||
+		strings.Contains(name, "credential") || strings.Contains(name, "secret")
+}
+
+// assignsSecret reports whether a line gives a secret-sounding name a value of its own.
+func assignsSecret(content string) bool {
+	for line := range strings.Lines(content) {
+		at := strings.LastIndexAny(line, "=:")
+		if at < 0 {
+			continue
+		}
+		said, value := words(line[:at]), strings.Trim(line[at+1:], " \t\r\n\"',}")
+		if (said["secret"] || said["password"] || said["token"] || said["key"]) && len(value) >= 6 && !strings.ContainsAny(value, "$<{ ") {
+			return true
+		}
+	}
+	return false
+}
+
+// Leaks objects if the change writes the value of one of env's secrets into a file.
+func (c *Change) Leaks(env []string) []record.Finding {
+	leaks := leakTest(env)
+	var paths []string
+	for _, e := range c.edits {
+		if leaks(strings.Join(linesAdded(e.after, e.before), "\n")) {
+			paths = append(paths, e.Path())
+		}
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	return []record.Finding{c.Finding(record.Finding{Kind: record.FindingSecret, Paths: paths, Message: "the value of a secret variable is written into the change" + naming(paths)})}
+}
+
+// leakTest returns a function that reports whether a text holds the value of one
+// of env's secrets, as opposed to anything that merely has a token's shape.
+func leakTest(env []string) func(string) bool {
+	masker := redact.New(env)
+	var secrets []string
+	for _, entry := range env {
+		if _, value, _ := strings.Cut(entry, "="); masker.String(value) != value {
+			secrets = append(secrets, value)
+		}
+	}
+	return func(text string) bool {
+		return slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(text, secret) })
+	}
+}

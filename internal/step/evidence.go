@@ -1,0 +1,79 @@
+package step
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/millrun/millrun/internal/workspace"
+	"github.com/millrun/millrun/record"
+)
+
+// citation matches path:line, and the "//" before a host and port that only look like one.
+var citation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([\pL\pN_./@+\[\]$~-]+):(\d+)`) })
+
+// checkEvidence refuses a review that meets a criterion by citing a line that the
+// candidate does not have.
+func (w *work) checkEvidence(ctx context.Context, reply json.RawMessage) error {
+	var review record.Review
+	files, err := w.files(ctx, w.State.Tree)
+	if err := errors.Join(err, json.Unmarshal(reply, &review)); err != nil {
+		return err
+	}
+	var faults []error
+	for _, criterion := range review.Criteria {
+		if !criterion.Met {
+			continue
+		}
+		for _, at := range citation().FindAllStringSubmatchIndex(criterion.Evidence, -1) {
+			name := criterion.Evidence[at[2]:at[3]]
+			line, _ := strconv.Atoi(criterion.Evidence[at[4]:at[5]]) // Too large a number is past any file's end.
+			cited := citedFiles(files, strings.TrimPrefix(name, w.State.Worktree+"/"), criterion.Evidence[:at[3]])
+			if len(cited) == 0 && !looksLikeFile(name) {
+				continue
+			}
+			contents, err := w.Repo.Contents(ctx, cited)
+			if err != nil {
+				return err
+			}
+			if !slices.ContainsFunc(cited, func(file workspace.File) bool { return line >= 1 && line <= countLines(contents[file.Blob]) }) {
+				faults = append(faults, fmt.Errorf("criterion %d cites %s:%d, which is not in the changed tree; cite a line that exists", criterion.ID, name, line))
+			}
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// citedFiles returns the files that a citation may mean. It may give only the
+// end of a path, and before holds the start of one that has a space in it.
+func citedFiles(files []workspace.File, name, before string) []workspace.File {
+	const most = 20
+	name = path.Clean(strings.TrimLeft(name, "["))
+	var cited []workspace.File
+	for _, file := range files {
+		if file.Path == name {
+			return []workspace.File{file}
+		}
+		if len(cited) < most && (strings.HasSuffix(file.Path, "/"+name) || strings.Contains(file.Path, " ") && strings.HasSuffix(before, file.Path)) {
+			cited = append(cited, file)
+		}
+	}
+	return cited
+}
+
+func looksLikeFile(name string) bool {
+	extension := strings.TrimPrefix(path.Ext(name), ".")
+	return !strings.HasPrefix(name, "//") && (strings.Contains(name, "/") || strings.Trim(extension, "0123456789") != "")
+}
+
+func countLines(content []byte) int {
+	return bytes.Count(bytes.TrimSuffix(content, []byte("\n")), []byte("\n")) + min(len(content), 1)
+}

@@ -1,0 +1,36 @@
+package record
+
+import "github.com/millrun/millrun/agent"
+
+// EvidenceSchema is the value of [Evidence.SchemaVersion].
+const EvidenceSchema = "millrun.receipt.v1"
+
+// Evidence is the receipt that a delivered commit carries in its message.
+type Evidence struct {
+	SchemaVersion string `json:"schemaVersion"`
+	Run           string `json:"run"`
+	// Tree is what was checked and reviewed, and Base the commit that it builds on.
+	Tree     string `json:"tree"`
+	Base     string `json:"base"`
+	Verified bool   `json:"verified"`
+
+	ChecksFrom Source        `json:"checksFrom"`
+	Setup      []string      `json:"setup"`
+	Copy       []string      `json:"copy,omitempty"`
+	Checks     []CheckResult `json:"checks"`
+	NewTests   NewTests      `json:"newTests,omitzero"`
+	// Findings are all accepted: a run does not deliver past an open one.
+	Findings    []Finding    `json:"findings"`
+	TestChanges []TestChange `json:"testChanges,omitempty"`
+	Review      *Review      `json:"review"`
+	Approvals   []Approval   `json:"approvals,omitempty"`
+	Agents      []Worker     `json:"agents"`
+	Usage       agent.Usage  `json:"usage"`
+}
+
+// Worker is an agent and a model that performed a step.
+type Worker struct {
+	Step  string `json:"step"`
+	Agent string `json:"agent"`
+	Model string `json:"model,omitempty"`
+}
