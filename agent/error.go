@@ -90,7 +90,7 @@ func ExplainResponse(status int, message string) *Error {
 		return Explain(AuthMissing, message)
 	case status == 402 || says("insufficient_quota", "insufficient balance", "credit balance", "daily quota", "per day", "usage limit"):
 		return Explain(QuotaExhausted, message)
-	case status == 429:
+	case status == 429 || status == 0 && says("rate limit", "rate_limit", "too many requests"):
 		return Explain(RateLimited, message)
 	case status == 413 || says("context length", "context window", "prompt is too long", "exceeds the maximum number of tokens"):
 		return Explain(ContextOverflow, message)

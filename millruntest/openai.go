@@ -76,6 +76,9 @@ func answerChat(x *exchange) {
 
 func failOpenAI(x *exchange) {
 	body := `{"type":"scripted_error","code":"scripted_error","message":"scripted failure"}`
+	if x.reply.status == http.StatusTooManyRequests {
+		body = `{"type":"requests","code":"rate_limit_exceeded","message":"Rate limit reached: scripted failure"}`
+	}
 	if x.reply.fault == overflow {
 		body = overflowError
 	}

@@ -35,9 +35,9 @@ func (p *problem) explain() *agent.Error {
 
 func (p *parser) Result(exit agent.Exit) (agent.Result, error) {
 	if failure := p.conclude(exit); failure != nil {
-		return agent.Result{}, failure // The events have told the usage so far.
+		return agent.Result{Model: p.model}, failure // The events have told the usage so far.
 	}
-	return agent.Result{Text: p.answer.String(), Usage: p.used}, nil
+	return agent.Result{Text: p.answer.String(), Usage: p.used, Model: p.model}, nil
 }
 
 func (p *parser) conclude(exit agent.Exit) *agent.Error {
@@ -47,6 +47,7 @@ func (p *parser) conclude(exit agent.Exit) *agent.Error {
 	case p.reason == "" && strings.Contains(exit.Stderr, "Session not found"):
 		return agent.Explain(agent.SessionLost, "opencode has no conversation "+p.req.Session.ID)
 	case p.reason == "" || !exit.OK():
+		exit.Stderr = withoutRoutine(exit.Stderr)
 		return exit.Unfinished("opencode")
 	case p.reason == "length":
 		return agent.Errorf(agent.OutputInvalid, "the answer was cut off at the model's output limit").WithHint("Ask for less, or choose another model.")

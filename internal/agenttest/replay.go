@@ -22,17 +22,22 @@ type Recording struct {
 	Hangs   bool
 	Schema  string
 	Session agent.Session
+	// Permission defaults to writing, and Adapter to the table's.
+	Permission agent.Permission
+	Adapter    func(bin string) agent.Adapter
 
 	Code      agent.Code
 	Retryable bool
 	// Resets: the failure says when its limit lifts.
 	Resets           bool
 	Text, Structured string
+	// Model is the model that answered, if it is to be checked.
+	Model string
 	// Said is all the text deltas, if that is not Text.
 	Said string
 	// Calls counts tool calls, and Failed those that ended in an error.
 	Calls, Failed int
-	// Files lists the file events, as "change path".
+	// Files lists the file events, as "change path", from the workspace if in it.
 	Files []string
 	// Warning is a part of some warning.
 	Warning string
@@ -61,13 +66,17 @@ func Replay(t *testing.T, adapter func(bin string) agent.Adapter, rows []Recordi
 			t.Parallel()
 			req := Request(t, "FAKE_REPLAY="+filepath.Join(dir, row.Name+".jsonl"), "FAKE_EXIT="+strconv.Itoa(row.Exit))
 			req.Schema, req.Session = []byte(row.Schema), row.Session
+			req.Permission = cmp.Or(row.Permission, req.Permission)
+			if row.Adapter == nil {
+				row.Adapter = adapter
+			}
 			if row.Hangs {
 				req.Env, req.Limits.Idle = append(req.Env, "FAKE_FAULT=no-exit"), 2*time.Second
 			}
-			got := Run(t.Context(), t, adapter(bin), req)
+			got := Run(t.Context(), t, row.Adapter(bin), req)
 			got.Want(t, row.Code)
 			row.checkResult(t, got)
-			row.checkEvents(t, got)
+			row.checkEvents(t, got, req.Dir)
 		})
 	}
 }
@@ -78,6 +87,7 @@ func (want *Recording) checkResult(t *testing.T, got *Outcome) {
 	equal(t, "has a reset time", !got.Failure.ResetAt.IsZero(), want.Resets)
 	equal(t, "text", got.Text, cmp.Or(want.Text, want.Structured))
 	equal(t, "structured", string(got.Structured), want.Structured)
+	equal(t, "model", got.Model, cmp.Or(want.Model, got.Model))
 	equal(t, "has a session", got.Session.ID != "", want.Code != agent.SessionLost)
 	if want.Session.ID != "" && want.Code == "" {
 		equal(t, "session", got.Session.ID, want.Session.ID)
@@ -91,7 +101,7 @@ func (want *Recording) checkResult(t *testing.T, got *Outcome) {
 	}
 }
 
-func (want *Recording) checkEvents(t *testing.T, got *Outcome) {
+func (want *Recording) checkEvents(t *testing.T, got *Outcome, dir string) {
 	t.Helper()
 	if said := cmp.Or(want.Said, want.Text); said != "" && (want.Code == "" || want.Said != "") {
 		equal(t, "text deltas", got.Said(), said)
@@ -104,7 +114,7 @@ func (want *Recording) checkEvents(t *testing.T, got *Outcome) {
 	}
 	var files []string
 	for _, event := range got.Of(agent.FileEvent) {
-		files = append(files, event.Change+" "+event.Path)
+		files = append(files, event.Change+" "+strings.TrimPrefix(event.Path, dir+string(filepath.Separator)))
 	}
 	equal(t, "tool calls", len(got.Of(agent.ToolCall)), want.Calls)
 	equal(t, "failed tool calls", failed, want.Failed)

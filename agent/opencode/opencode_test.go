@@ -1,0 +1,73 @@
+package opencode_test
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/agent/opencode"
+	"github.com/millrun/millrun/internal/agenttest"
+)
+
+func TestRecordings(t *testing.T) {
+	t.Parallel()
+	one := agent.Amount{InputTokens: 1000, CachedTokens: 400, OutputTokens: 25, CostUSD: 0.00089}
+	agenttest.Replay(t, func(bin string) agent.Adapter { return opencode.Adapter{Bin: bin} }, []agenttest.Recording{
+		{Name: "text", Text: "All done.", Used: one},
+		{
+			Name: "tools", Text: "All done.", Said: "I will write the file.Now a command.All done.", Calls: 4, Failed: 1,
+			Files: []string{"add /repo/w.txt", "update /repo/a.txt"}, Used: agent.Amount{InputTokens: 15000, CachedTokens: 6000, OutputTokens: 375, CostUSD: 0.01335},
+		},
+		{Name: "resume", Session: agent.Session{ID: "ses_d297ac45effemvUlBU8G16sUBY"}, Text: "Second answer.", Used: one},
+		{Name: "readonly", Permission: agent.ReadOnly, Text: "Finished.", Calls: 6, Failed: 5, Warning: "was denied"},
+		{Name: "permission-rejected", Code: agent.ExecutionFailed, Said: "I will write it.", Calls: 1, Failed: 1, Warning: "write was denied", Used: one},
+		{Name: "subagent", Text: "All done.", Calls: 1, Unknown: true, Used: agent.Amount{InputTokens: 4000, CachedTokens: 1600, OutputTokens: 100, CostUSD: 0.00356}},
+		{Name: "http-401", Exit: 1, Code: agent.AuthMissing, Unknown: true},
+		{Name: "http-429", Exit: 1, Code: agent.RateLimited, Retryable: true},
+		{Name: "http-500", Exit: 1, Code: agent.ProviderError, Retryable: true},
+		{Name: "bad-model", Exit: 1, Code: agent.ExecutionFailed},
+		{Name: "filter", Exit: 1, Code: agent.ProviderError},
+		{Name: "cut-then-ok", Text: "All done.", Warning: "retrying"},
+		{Name: "cut-eof", Hangs: true, Code: agent.ProviderError, Retryable: true, Unknown: true},
+		{Name: "max-tokens", Code: agent.OutputInvalid},
+		{Name: "empty", Code: agent.OutputInvalid},
+		{Name: "sigint", Exit: 130, Code: agent.ExecutionFailed, Unknown: true},
+	})
+}
+
+func TestSilenceInAStepGetsTheToolLimit(t *testing.T) {
+	t.Parallel()
+	recording, err := filepath.Abs("testdata/recordings/sigint.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	req := agenttest.Request(t, "FAKE_REPLAY="+recording, "FAKE_FAULT=no-exit")
+	req.Limits = agent.Limits{Idle: 2 * time.Second, ToolIdle: 2500 * time.Millisecond}
+	got := agenttest.Run(t.Context(), t, opencode.Adapter{Bin: agenttest.Fake(t)}, req)
+	got.Want(t, agent.Stalled)
+	if !strings.Contains(got.Failure.Message, "for 2.5s") {
+		t.Errorf("message = %q, want the tool limit", got.Failure.Message)
+	}
+}
+
+func TestFoundAsOpencodeCLI(t *testing.T) {
+	t.Parallel()
+	dir, name := t.TempDir(), "opencode-cli"
+	if runtime.GOOS == "windows" {
+		name += ".exe"
+	}
+	env := []string{"PATH=" + dir}
+	if (opencode.Adapter{}).Locate(env) == nil {
+		t.Fatal("found in an empty directory")
+	}
+	if err := os.WriteFile(filepath.Join(dir, name), nil, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := (opencode.Adapter{}).Locate(env); err != nil {
+		t.Error(err)
+	}
+}
