@@ -46,6 +46,12 @@ func (r *Runtime) Clean(ctx context.Context, opts *CleanOptions) ([]Cleaned, err
 			return nil, err
 		}
 	}
+	if len(opts.IDs) == 0 && !opts.DryRun {
+		// These are only remembered check results: the next run finds them out again.
+		if err := os.RemoveAll(step.Results(r.options.Home)); err != nil {
+			return nil, agent.AsError(err, record.StoreFailed)
+		}
+	}
 	report := []Cleaned{}
 	for _, id := range ids {
 		reason, err := r.cleanRun(ctx, id, opts)
@@ -101,7 +107,7 @@ func (r *Runtime) cleanRun(ctx context.Context, id string, opts *CleanOptions) (
 		return "", nil
 	}
 	if err := errors.Join(
-		repo.Worktree(state.Worktree).Remove(ctx),
+		step.Worktree(repo, r.options.Home, state).Remove(ctx),
 		repo.Worktree(step.CleanRoomPath(r.options.Home, state)).Remove(ctx),
 		repo.DeleteRefs(ctx, step.RefPrefix(state)),
 	); err != nil {
@@ -113,7 +119,10 @@ func (r *Runtime) cleanRun(ctx context.Context, id string, opts *CleanOptions) (
 // undelivered says what removing a run's files would lose, if anything.
 func undelivered(ctx context.Context, repo *workspace.Repo, state *flow.State) (string, error) {
 	tree := state.Tree
-	if _, err := os.Stat(state.Worktree); err == nil {
+	if state.Settings.Hosted && state.Status == Succeeded {
+		return "", nil // Its work is in the host's worktree, which is not ours to remove.
+	}
+	if _, err := os.Stat(state.Worktree); err == nil && !state.Settings.Hosted {
 		if tree, err = repo.Worktree(state.Worktree).Peek(ctx); err != nil {
 			return "", err
 		}

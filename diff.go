@@ -1,7 +1,9 @@
 package millrun
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -9,6 +11,7 @@ import (
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/redact"
+	"github.com/millrun/millrun/internal/step"
 	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
 )
@@ -53,7 +56,7 @@ func (r *Runtime) Diff(ctx context.Context, id string) (*Diff, error) {
 	// Until it is planned, and during set-up, the worktree holds nobody's edits.
 	editable := state.Commit == "" && state.Plan != nil && !state.Progress.NeedsSetup
 	if _, err := os.Stat(state.Worktree); err == nil && editable {
-		if diff.Tree, err = repo.Worktree(state.Worktree).Peek(ctx); err != nil {
+		if diff.Tree, err = step.Worktree(repo, r.options.Home, state).Peek(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -95,6 +98,7 @@ func (r *Runtime) repositoryOf(ctx context.Context, state *flow.State) (*workspa
 		if main, mainErr := r.repository(ctx, filepath.Dir(state.Base.Repository)); mainErr == nil && main.GitDir == state.Base.Repository {
 			return main, nil
 		}
+		err = cmp.Or(err, errors.New("that folder now belongs to another repository"))
 	}
 	if err != nil {
 		return nil, agent.Errorf(record.GitFailed, "the repository of run %s cannot be opened: %s", state.ID, agent.AsError(err, record.GitFailed).Message).

@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/check"
 	"github.com/millrun/millrun/internal/config"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/roster"
+	"github.com/millrun/millrun/internal/spec"
 	"github.com/millrun/millrun/internal/step"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/internal/workspace"
@@ -27,6 +29,14 @@ type ImplementOptions struct {
 	Dir string
 	// Base is the commit to build on; HEAD by default.
 	Base string
+	// Hosted has the agents work in Dir itself, a linked worktree that the caller
+	// owns and has set up. Its uncommitted edits are part of the change. No branch
+	// is made, and its HEAD and index stay as they are: on success its files are
+	// [Run.Tree], and [Run.Commit] holds that tree with its receipt.
+	Hosted bool
+	// Change names an OpenSpec change in the checkout. It is then the plan, no
+	// architect is called, and the ticket may be empty.
+	Change string
 
 	// Agent, Model and Effort apply to every role that does not name its own.
 	Agent  string
@@ -81,15 +91,21 @@ func (r *Runtime) Implement(ctx context.Context, ticket string, opts *ImplementO
 	defer leave()
 	opts = cmp.Or(opts, &ImplementOptions{})
 
-	if err := checkPrompt("ticket", ticket, MaxTicket); err != nil {
-		return nil, err
-	}
 	agents, err := r.roster()
 	if err != nil {
 		return nil, err
 	}
 	repo, err := r.repository(ctx, opts.Dir)
 	if err != nil {
+		return nil, err
+	}
+	var change *spec.Change
+	if opts.Change != "" {
+		if change, ticket, err = readChange(repo, opts.Change, ticket); err != nil {
+			return nil, err
+		}
+	}
+	if err := checkPrompt("ticket", ticket, MaxTicket); err != nil {
 		return nil, err
 	}
 	settings, err := workflowSettings(agents, repo, opts.layer())
@@ -105,8 +121,22 @@ func (r *Runtime) Implement(ctx context.Context, ticket string, opts *ImplementO
 		return nil, err
 	}
 	state.Worktree = step.WorktreePath(r.options.Home, state)
+	if settings.Hosted = opts.Hosted; opts.Hosted {
+		if opts.Base != "" {
+			return nil, agent.Errorf(record.InvalidInput, "a hosted run builds on its worktree's HEAD, so it takes no base")
+		}
+		if err := repo.CheckLendable(); err != nil {
+			return nil, err
+		}
+		state.Worktree = repo.Root
+	}
 	if err := settleBase(ctx, repo, state, cmp.Or(opts.Base, "HEAD")); err != nil {
 		return nil, err
+	}
+	if change != nil {
+		if err := planFromChange(ctx, repo, state, change); err != nil {
+			return nil, err
+		}
 	}
 	return r.start(ctx, state, &step.Performer{Roster: agents, Repo: repo, Prompt: ticket}, &opts.Watch)
 }
@@ -154,7 +184,7 @@ func settleBase(ctx context.Context, repo *workspace.Repo, state *flow.State, re
 	if err != nil {
 		return err
 	}
-	if len(edits) > 0 {
+	if len(edits) > 0 && !state.Settings.Hosted {
 		state.Notice("your uncommitted edits are not part of the base (%s): %s", ref, text.Cut(strings.Join(edits, ", "), 200))
 	}
 

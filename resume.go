@@ -88,6 +88,10 @@ func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*
 	} else if state.Kind == record.KindImplement && state.Commit == "" {
 		performer.Repo, err = r.repositoryOf(ctx, state)
 	}
+	if err == nil && opts.Limits != (Limits{}) {
+		// A limit that cannot be measured would be stored, and fail every later resume.
+		err = admit(agents, state)
+	}
 	if err != nil {
 		driver.Release()
 		return nil, err

@@ -2,6 +2,7 @@ package millrun_test
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -94,5 +95,31 @@ func TestAMemoryRuntimeLeavesOnlyTheBranch(t *testing.T) {
 	if refs != "refs/heads/main\nrefs/heads/millrun/greet" || exists(run.Worktree) || exists(config.Home(env)) ||
 		strings.Contains(gittest.Git(t, repo, "worktree", "list"), "\n") {
 		t.Errorf("something besides the branch is left; refs:\n%s", refs)
+	}
+}
+
+func TestAHostedRunWorksInTheHostsWorktree(t *testing.T) {
+	meddling := mt.Together(mt.WriteFile("hello.txt", "hello"), mt.Shell("echo 'gitdir: /nowhere' >.git"))
+	b := newBench(t, scripts{"main": slices.Concat(planning(), []mt.Reply{meddling, mt.Say(greetDone)}, reviewing())})
+	if _, err := b.Implement(t.Context(), "Greet", &millrun.ImplementOptions{Dir: b.repo, Agent: "main", Hosted: true}); !errors.Is(err, millrun.ErrInvalidInput) {
+		t.Fatalf("hosting in the main checkout gave %v, want a refusal", err)
+	}
+	linked := filepath.Join(t.TempDir(), "linked")
+	gittest.Git(t, b.repo, "worktree", "add", "--quiet", "-b", "host", linked)
+	gittest.Write(t, linked, map[string]string{"earlier.txt": "the host's edit"})
+	b.repo = linked
+
+	run := b.implement(millrun.Succeeded, millrun.ImplementOptions{Hosted: true})
+	if verification, err := b.Verify(t.Context(), run.Commit, &millrun.VerifyOptions{Dir: linked}); err != nil || !verification.OK {
+		t.Errorf("Verify = %+v, %v; want the commit to pass", verification, err)
+	}
+	if _, err := b.Clean(t.Context(), nil); err != nil {
+		t.Fatal(err)
+	}
+	if got := gittest.Git(t, linked, "status", "--porcelain", "--branch") + gittest.Git(t, linked, "branch", "--list", "millrun/*"); got != "## host\n?? earlier.txt\n?? hello.txt" {
+		t.Errorf("the host's worktree has the status %q", got)
+	}
+	if gittest.Git(t, linked, "add", "--all"); gittest.Git(t, linked, "write-tree") != run.Tree {
+		t.Error("the host's files are not the tree that was verified")
 	}
 }

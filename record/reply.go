@@ -14,11 +14,19 @@ type Plan struct {
 	Design   string   `json:"design"`
 	Tasks    []string `json:"tasks"`
 	Criteria []string `json:"criteria"`
+	// Specs count only in a repository that has an openspec folder.
+	Specs []SpecDelta `json:"specs,omitempty"`
 	// Checks count only when none is configured or detected.
 	Checks      []string     `json:"checks,omitempty"`
 	TestChanges []TestChange `json:"testChanges,omitempty"`
 	// MustPass names tests that fail on the base and that the change must mend.
 	MustPass []string `json:"mustPass,omitempty"`
+}
+
+// SpecDelta is what a plan does to one capability's spec, in OpenSpec's format.
+type SpecDelta struct {
+	Capability string `json:"capability"`
+	Delta      string `json:"delta"`
 }
 
 // TestChange declares that an existing test is meant to change.

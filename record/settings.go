@@ -15,6 +15,10 @@ import (
 type Settings struct {
 	// Prompt is the ticket, or the prompt of an in-place run.
 	Prompt string `json:"prompt"`
+	// Change is the OpenSpec change that the run starts from, if it does.
+	Change *SpecChange `json:"change,omitempty"`
+	// Hosted says that the worktree belongs to the calling program, which delivers from it.
+	Hosted bool `json:"hosted,omitempty"`
 	// Folder is where in the repository the run was started, if not at its root.
 	Folder string `json:"folder,omitempty"`
 	// Roles maps each step that calls an agent to who performs it.
@@ -36,6 +40,12 @@ type Settings struct {
 	Permission agent.Permission `json:"permission,omitempty"`
 	AddDirs    []string         `json:"addDirs,omitempty"`
 	Schema     json.RawMessage  `json:"schema,omitempty"`
+}
+
+// SpecChange is the folder of an OpenSpec change.
+type SpecChange struct {
+	Name  string            `json:"name"`
+	Files map[string][]byte `json:"files"`
 }
 
 // Source says where a list of commands came from.

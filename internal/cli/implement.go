@@ -30,7 +30,7 @@ The work happens in a worktree of its own: your checkout stays as it is.`,
 		PreRunE: refuseZeroLimits,
 		RunE: a.withRuntime(func(ctx context.Context, rt *millrun.Runtime, args []string) error {
 			ticket, err := a.request("ticket", args, file, millrun.MaxTicket)
-			if err != nil {
+			if err != nil && (opts.Change == "" || len(args) > 0 || file != "") {
 				return err
 			}
 			opts.Dir, opts.Checks, opts.Setup = a.dir, commandList(opts.Checks), commandList(opts.Setup)
@@ -46,6 +46,7 @@ The work happens in a worktree of its own: your checkout stays as it is.`,
 	flags.StringVarP(&file, "file", "f", "", "read the ticket from `FILE`, or - for standard input")
 	flags.StringVar(&opts.ID, "id", "", "`NAME` of the run")
 	flags.StringVar(&opts.Base, "base", "", "`REF` to build on (default HEAD)")
+	flags.StringVar(&opts.Change, "change", "", "start from the OpenSpec change `NAME`, in place of an architect")
 	flags.StringVar(&opts.Agent, "agent", "", "`AGENT` for every role (default: the first that is installed)")
 	flags.StringVar(&opts.Model, "model", "", "`MODEL` for every role")
 	flags.StringVar(&opts.Effort, "effort", "", "reasoning `EFFORT` for every role")

@@ -171,7 +171,7 @@ func (r *report) next(run *millrun.Run) {
 	switch wait := run.Waiting; {
 	case run.Status == millrun.Running:
 		commands = []string{"millrun replay " + run.ID + " --follow", "millrun cancel " + run.ID}
-	case run.Status == millrun.Succeeded && run.Kind == record.KindRun:
+	case run.Status == millrun.Succeeded && run.Branch == "":
 		return
 	case run.Status == millrun.Succeeded:
 		commands = append(commands, gitIn(run.Dir)+" merge "+run.Branch)

@@ -188,7 +188,7 @@ func setCandidate(s *State, candidate Candidate) {
 
 func prepared(s *State, outcome *Outcome) Verdict {
 	p := &s.Progress
-	editedByHand := outcome.Candidate.ID() != s.Tree && p.Rollback == nil && p.Checkpoint == nil
+	editedByHand := outcome.Candidate.ID() != s.Tree && s.Plan != nil && p.Rollback == nil && p.Checkpoint == nil
 	if editedByHand {
 		s.Notice("the worktree was edited by hand (tree %.12s): earlier checks, reviews and approvals no longer count", outcome.Candidate.ID())
 		// The person may have mended it: look before paying the developer again.

@@ -84,6 +84,9 @@ func Read(ctx context.Context, subject Subject) (*Change, error) {
 	for _, raw := range edits {
 		name := raw.Path()
 		e := edit{Edit: raw, kind: c.judges.Kind(name), declared: c.declares(name), before: contents[raw.Before.Blob], after: contents[raw.After.Blob]}
+		if strings.HasPrefix(name, "openspec/") {
+			continue // These are written by millrun, and judge nothing.
+		}
 		if e.kind != judge.Test && e.kind != judge.Fixture && e.after != nil && (e.before != nil || raw.Before.Blob == "") {
 			e.rejudged, e.mixed = judge.Splice(name, e.before, e.after)
 		}

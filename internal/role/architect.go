@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrun/millrun/internal/check"
 	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/spec"
 	"github.com/millrun/millrun/record"
 )
 
@@ -47,11 +48,33 @@ const testChangesSchema = `{"type":"array","items":{"type":"object","required":[
 // maxPlanItems bounds a plan's tasks, and its criteria.
 const maxPlanItems = 100
 
+const (
+	specsInstructions = `This repository keeps specs. Add "specs" to your reply: for each capability whose behaviour the ticket changes, ` +
+		`its "capability" (the folder under openspec/specs) and its "delta". Plan no edits under openspec/: the change and the merged specs are written for you.`
+	specsSchema = `"specs":{"type":"array","items":{"type":"object","required":["capability","delta"],"properties":{"capability":{"type":"string"},"delta":{"type":"string"}}}}`
+)
+
+// Repository is what the architect is told about the code.
+type Repository struct {
+	Map string
+	// Specs is the project's rules and relevant specs.
+	Specs string
+	// Rehearse says why a plan's deltas would not merge. It is nil if the
+	// repository keeps no specs.
+	Rehearse func(*record.Plan) error
+}
+
 // Architect returns the turn that plans a ticket.
-func Architect(s *flow.State, ticket, repositoryMap string) Turn {
+func Architect(s *flow.State, ticket string, repository Repository) Turn {
 	var full, followUp prompt
 	full.line(architectInstructions)
-	full.fenced("Repository map", repositoryMap)
+	schema := planSchema
+	if repository.Rehearse != nil {
+		full.line(specsInstructions + "\n" + spec.Instructions)
+		schema = strings.TrimSuffix(planSchema, "}}") + "," + specsSchema + "}}"
+	}
+	full.fenced("Repository map", repository.Map)
+	full.fenced("Specs", repository.Specs)
 	if s.Settings.ChecksFrom != record.Proposed {
 		full.fenced("Checks", bullets(s.Settings.Checks))
 	}
@@ -73,8 +96,14 @@ func Architect(s *flow.State, ticket, repositoryMap string) Turn {
 	}
 	followUp.line(ask)
 	return Turn{
-		Full: full.String(), FollowUp: followUp.String(), Schema: []byte(planSchema),
-		Accept: accepting(func(plan *record.Plan) error { return acceptPlan(s, plan) }),
+		Full: full.String(), FollowUp: followUp.String(), Schema: []byte(schema),
+		Accept: accepting(func(plan *record.Plan) error {
+			if err := acceptPlan(s, plan); err != nil || repository.Rehearse == nil || len(plan.Tasks) == 0 {
+				return err
+			}
+			plan.Name = Slug(plan.Name)
+			return repository.Rehearse(plan)
+		}),
 	}
 }
 

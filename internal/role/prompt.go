@@ -110,6 +110,9 @@ func (p *prompt) notes(notes []record.Note) {
 
 func (p *prompt) plan(plan *record.Plan) {
 	p.fenced("Plan", strings.TrimSpace(plan.Proposal+"\n\n"+plan.Design))
+	for _, delta := range plan.Specs {
+		p.fenced("Spec change, which is written under openspec/ for you", delta.Capability+"\n\n"+delta.Delta)
+	}
 	p.fenced("Assumptions", bullets(plan.Assumptions))
 	var changes []string
 	for _, change := range plan.TestChanges {

@@ -23,7 +23,7 @@ func planned() *flow.State {
 
 func turns(s *flow.State, material string) map[string]Turn {
 	return map[string]Turn{
-		flow.Architect: Architect(s, material, material), flow.Developer: Developer(s, material, material), flow.Reviewer: Reviewer(s, material, material),
+		flow.Architect: Architect(s, material, Repository{Map: material, Specs: material, Rehearse: func(*record.Plan) error { return nil }}), flow.Developer: Developer(s, material, material), flow.Reviewer: Reviewer(s, material, material),
 	}
 }
 
@@ -160,7 +160,7 @@ func TestOnlyEditsArePlanned(t *testing.T) {
 	} {
 		for _, task := range tasks {
 			reply, _ := json.Marshal(record.Plan{Confidence: "high", Tasks: []string{task}, Criteria: []string{"x"}})
-			if err := Architect(planned(), "", "").Accept(reply); (err == nil) != honest {
+			if err := Architect(planned(), "", Repository{}).Accept(reply); (err == nil) != honest {
 				t.Errorf("the task %q gave %v", task, err)
 			}
 		}

@@ -27,6 +27,9 @@ func (w *work) archive(ctx context.Context) error {
 		Ref: RefPrefix(s) + "/delivery", Branch: "millrun/" + s.Plan.Name,
 		Tree: s.Tree, Parent: s.Base.Commit, Message: message,
 	}
+	if s.Settings.Hosted {
+		delivery.Branch = ""
+	}
 	earlier := s.Progress.Delivery
 	if earlier != nil {
 		delivery.Branch, delivery.Parent, delivery.Advance = earlier.Branch, earlier.Commit, true

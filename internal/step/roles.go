@@ -11,6 +11,7 @@ import (
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/internal/role"
+	"github.com/millrun/millrun/internal/spec"
 	"github.com/millrun/millrun/record"
 )
 
@@ -22,7 +23,19 @@ func (w *work) architect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	reply, err := w.read(ctx, w.Seat(), role.Architect(w.State, w.Prompt, role.RepositoryMap(pathsOf(files), w.Prompt)))
+	repository := role.Repository{Map: role.RepositoryMap(pathsOf(files), w.Prompt)}
+	specs, err := w.specTree(ctx)
+	if err != nil {
+		return err
+	}
+	if specs != nil {
+		repository.Specs = spec.Brief(specs, w.Prompt, briefBytes)
+		repository.Rehearse = func(plan *record.Plan) error {
+			_, err := SpecWrites(specs, &w.State.Run, plan)
+			return err
+		}
+	}
+	reply, err := w.read(ctx, w.Seat(), role.Architect(w.State, w.Prompt, repository))
 	if err != nil {
 		return err
 	}
@@ -30,6 +43,9 @@ func (w *work) architect(ctx context.Context) error {
 	err = json.Unmarshal(reply, plan)
 	plan.Name = role.Slug(plan.Name)
 	plan.Checks = slices.DeleteFunc(plan.Checks, check.Vacuous)
+	if specs == nil {
+		plan.Specs = nil
+	}
 	w.outcome.Plan = plan
 	return err
 }
@@ -67,6 +83,9 @@ func (w *work) developer(ctx context.Context) error {
 	// Whatever became of the agent, its edits are kept.
 	ctx = context.WithoutCancel(ctx)
 	tree, err := w.snapshot(ctx)
+	if err == nil && failure == nil {
+		tree, err = w.stageSpecs(ctx, tree)
+	}
 	if err == nil {
 		err = w.propose(ctx, tree)
 	}

@@ -88,7 +88,15 @@ func CleanRoomPath(home string, state *flow.State) string {
 // RefPrefix returns the prefix of the refs that keep a run's trees alive.
 func RefPrefix(state *flow.State) string { return "refs/millrun/" + state.Key() }
 
-func (w *work) worktree() *workspace.Worktree { return w.Repo.Worktree(w.State.Worktree) }
+// Worktree returns the worktree in which a run's agents work.
+func Worktree(repo *workspace.Repo, home string, state *flow.State) *workspace.Worktree {
+	if state.Settings.Hosted {
+		return repo.Borrow(state.Worktree, filepath.Join(Folder(home, state), "borrowed"))
+	}
+	return repo.Worktree(state.Worktree)
+}
+
+func (w *work) worktree() *workspace.Worktree { return Worktree(w.Repo, w.Home, w.State) }
 
 func (w *work) cleanRoom() *workspace.Worktree {
 	return w.Repo.Worktree(CleanRoomPath(w.Home, w.State))
@@ -133,7 +141,7 @@ func (w *work) snapshot(ctx context.Context) (string, error) {
 func (w *work) propose(ctx context.Context, tree string) error {
 	w.outcome.Candidate = flow.Candidate{flow.MainRepository: tree}
 	recipe, err := w.recipe(ctx, tree)
-	w.outcome.NeedsSetup = err == nil && !recipe.doneIn(w.worktree())
+	w.outcome.NeedsSetup = err == nil && !w.State.Settings.Hosted && !recipe.doneIn(w.worktree())
 	return err
 }
 

@@ -21,7 +21,7 @@ const ownBranches = branches + "millrun"
 type Delivery struct {
 	// Ref, under refs/millrun/, records the commit before any branch has it.
 	Ref string
-	// Branch is the wanted name, such as millrun/add-sub.
+	// Branch is the wanted name, such as millrun/add-sub. Without one, only Ref holds the commit.
 	Branch string
 	// Tree and Parent are full object ids.
 	Tree, Parent string
@@ -60,6 +60,10 @@ func blocked(tips []tip, branch string) error {
 func (r *Repo) Deliver(ctx context.Context, d Delivery) (Delivered, error) {
 	if err := requireOwn(d.Ref); err != nil {
 		return Delivered{}, err
+	}
+	if d.Branch == "" {
+		commit, err := r.commitAsUser(ctx, d)
+		return Delivered{Commit: commit}, err
 	}
 	tips, err := r.rivals(ctx, d)
 	if err != nil {

@@ -103,7 +103,7 @@ func (w *Worktree) Peek(ctx context.Context) (tree string, err error) {
 	if err != nil {
 		return "", err
 	}
-	scratch := Worktree{Path: w.Path, repo: w.repo, index: filepath.Join(dir, "index")}
+	scratch := Worktree{Path: w.Path, repo: w.repo, state: w.state, index: filepath.Join(dir, "index")}
 	if err := copyIndex(w.index, scratch.index); err != nil {
 		return "", err
 	}

@@ -20,16 +20,19 @@ type Worktree struct {
 
 	repo  *Repo
 	index string
+	// state is the folder of our own files.
+	state    string
+	borrowed bool
 }
 
 // Worktree returns the worktree at an absolute path, which need not exist yet.
 func (r *Repo) Worktree(path string) *Worktree {
-	w := &Worktree{Path: filepath.Clean(path), repo: r}
+	w := &Worktree{Path: filepath.Clean(path), repo: r, state: filepath.Clean(path) + ".state"}
 	w.index = w.private("index")
 	return w
 }
 
-func (w *Worktree) private(name string) string { return filepath.Join(w.Path+".state", name) }
+func (w *Worktree) private(name string) string { return filepath.Join(w.state, name) }
 
 func (w *Worktree) file(name string) string { return filepath.Join(w.Path, filepath.FromSlash(name)) }
 
@@ -64,6 +67,9 @@ func (w *Worktree) coded(err error) error {
 func (w *Worktree) Ensure(ctx context.Context, base, tree string) (created bool, err error) {
 	if base, err = w.repo.commitID(ctx, base); err != nil {
 		return false, err
+	}
+	if w.borrowed {
+		return false, w.coded(w.adopt(ctx, base))
 	}
 	if isDir(w.Path) && exists(w.private("notes")) {
 		return false, w.change(ctx, func(n *notes) error {
@@ -199,6 +205,9 @@ func (w *Worktree) setHead(ctx context.Context, commit string) error {
 // link makes the worktree's .git file name its admin folder.
 func (w *Worktree) link() error {
 	want := "gitdir: " + filepath.ToSlash(w.admin(""))
+	if w.borrowed {
+		want = readLine(w.private("link"))
+	}
 	if readLine(w.file(".git")) == want {
 		return nil
 	}
@@ -224,7 +233,7 @@ func (w *Worktree) change(ctx context.Context, do func(*notes) error) (err error
 			return err
 		}
 	}
-	if !exists(w.admin("gitdir")) {
+	if !w.borrowed && !exists(w.admin("gitdir")) {
 		if err := w.registerAfresh(ctx, n.Head); err != nil {
 			return err
 		}
@@ -235,6 +244,9 @@ func (w *Worktree) change(ctx context.Context, do func(*notes) error) (err error
 // Remove deletes the worktree, our files for it and git's record of it. It
 // follows no link, and succeeds if they are gone already.
 func (w *Worktree) Remove(context.Context) error {
+	if w.borrowed {
+		return w.coded(removeAll(w.state))
+	}
 	// The notes go first, so that what a crash leaves counts as half-made.
 	for _, name := range []string{w.private("notes"), w.admin("gitdir"), w.Path, w.private(""), w.admin("")} {
 		if err := removeAll(name); err != nil {
