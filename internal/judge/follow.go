@@ -267,7 +267,7 @@ func (f *follower) run(word string, at origin, language string) {
 		if name == "." || strings.ContainsAny(name, "*?") {
 			continue
 		}
-		inProduct := like(name, "src/* lib/* app/* cmd/* dist/* build/* target/*")
+		inProduct := mentions("/"+name, "/src/ /lib/ /app/ /cmd/ /dist/ /build/ /target/")
 		if at.own && !at.examined || isTooling(name) || !at.examined && !inProduct {
 			f.behind[name] = true
 			f.named[name] = f.named[name] || at.own

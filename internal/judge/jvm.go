@@ -54,8 +54,8 @@ func pomChildren(decoder *xml.Decoder, content, parent string, depth int) (parts
 		case fromBoth:
 			p.text, p.children, p.tail = content[start:inside], children, content[last:end]
 			p.lasting = oneOf(name, "properties build plugins pluginManagement configuration")
-			if inside == end { // An empty element has no room for children.
-				p.key += " empty"
+			if inside == end { // <name/> must open to take children.
+				p.text, p.tail = strings.TrimSuffix(p.text, "/>")+">", "</"+name+">"
 			}
 		}
 		parts = append(parts, p)

@@ -90,7 +90,7 @@ func spliceRust(judging, judged string) []byte {
 	if slices.ContainsFunc(from.items, func(it item) bool { return it.keyword == "#!" && isTestGate(it.name) }) {
 		return []byte(judging)
 	}
-	return spliceParts(from.parts(into), into.parts(from))
+	return spliceParts(from.parts(into), into.parts(from), []byte(judged))
 }
 
 func (f rustFile) parts(other rustFile) []part {
@@ -106,16 +106,21 @@ func (f rustFile) partsOf(items, others []item, offset int) ([]part, int) {
 		twins[it.key()] = it
 		ungated[it.key()] = ungated[it.key()] || !it.judges() && !slices.ContainsFunc(it.attributes, func(a string) bool { return like(a, "cfg(*") })
 	}
+	variants := map[string]int{}
+	for _, it := range items {
+		variants[it.key()]++
+	}
 	var parts []part
 	for _, it := range items {
 		start, end := f.tokens[it.from].start, f.tokens[it.to-1].end
 		twin := twins[it.key()]
 		p := part{key: it.key(), text: f.content[offset:end]}
-		// A test stays one under any gate. A helper that the code now uses does not.
+		// A test stays one under any gate. A helper that the code now uses does
+		// not, unless it is a double that only tests get.
 		isTests := func(it item) bool {
 			return it.isTest() || it.judges() && it.keyword == "mod" && mentions(it.name, "test")
 		}
-		p.judges = isTests(it) || isTests(twin) || it.judges() && !ungated[it.key()]
+		p.judges = isTests(it) || isTests(twin) || it.judges() && (!ungated[it.key()] || variants[it.key()] > 1)
 		comments := f.content[offset:start]
 		if offset == 0 { // The file's own documentation stays first.
 			at := 0

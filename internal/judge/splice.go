@@ -32,7 +32,7 @@ func Splice(name string, judging, judged []byte) (mixed []byte, ok bool) {
 	case file == "Cargo.toml":
 		return spliceTOML(judging, judged, cargoSide)
 	case file == "setup.cfg":
-		return spliceParts(setupSections(string(judging)), setupSections(string(judged))), true
+		return spliceParts(setupSections(string(judging)), setupSections(string(judged)), judged), true
 	case !oneOf(file, "pom.xml build.gradle build.gradle.kts"):
 		return nil, false
 	case len(judging) == 0: // A new module needs all of its build.
@@ -43,9 +43,9 @@ func Splice(name string, judging, judged []byte) (mixed []byte, ok bool) {
 		if !fromOK || !intoOK {
 			return nil, false
 		}
-		return spliceParts(from, into), true
+		return spliceParts(from, into, judged), true
 	}
-	return spliceParts(gradleParts(string(judging)), gradleParts(string(judged))), true
+	return spliceParts(gradleParts(string(judging)), gradleParts(string(judged)), judged), true
 }
 
 // A part is a piece of a file: its text, then its children, then its tail.
@@ -59,11 +59,12 @@ type part struct {
 	lasting bool
 }
 
-func spliceParts(judging, judged []part) []byte {
-	var out strings.Builder
+// spliceParts merges two versions, of which judged was cut from whole.
+func spliceParts(judging, judged []part, whole []byte) []byte {
 	if slices.Equal(judgingText(judging, ""), judgingText(judged, "")) {
-		judging = judged
+		return whole
 	}
+	var out strings.Builder
 	merge(&out, judging, judged)
 	return []byte(out.String())
 }

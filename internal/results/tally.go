@@ -19,7 +19,7 @@ const (
 	maxTests        = 1_000_000
 	maxID           = 500
 	maxMessage      = 300
-	maxMessageLines = 4
+	maxMessageLines = 6
 	// maxRawMessage leaves room for what a message loses.
 	maxRawMessage = 2000
 	neverEnded    = "started and never ended"
