@@ -111,7 +111,7 @@ func gradleStatements(s *source, from, to, offset, depth int) ([]part, int) {
 		case word == "apply":
 			p.judges = mentions(p.text, "from")
 		default:
-			p.judges = !oneOf(word, gradleNeeds) && !(word == "tasks" && mentions(p.key, "javacompile kotlincompile compilejava compilekotlin"))
+			p.judges = !oneOf(word, gradleNeeds) && (word != "tasks" || !mentions(p.key, "javacompile kotlincompile compilejava compilekotlin"))
 		}
 		parts, offset = append(parts, p), end
 	}

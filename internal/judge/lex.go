@@ -65,7 +65,7 @@ func (s *source) joined(from, to int) string {
 // literal returns the value of a JavaScript string with nothing computed in it.
 func (s *source) literal(i int) (string, bool) {
 	text := s.text(i)
-	if len(text) < 3 || !strings.Contains("'\"`", text[:1]) || text[len(text)-1] != text[0] || text[0] == '`' && strings.Contains(text, "${") {
+	if len(text) < 3 || !strings.ContainsAny(text[:1], "'\"`") || text[len(text)-1] != text[0] || text[0] == '`' && strings.Contains(text, "${") {
 		return "", false
 	}
 	inner := strings.NewReplacer(`\\`, `\\`, `\'`, `'`, "\\`", "`", `\"`, `\"`, `"`, `\"`, "\n", `\n`, `\x`, `\u00`).Replace(text[1 : len(text)-1])
