@@ -1,53 +1,173 @@
-// Package spec reads, validates and merges OpenSpec's specs and changes.
+// Package spec reads, validates and merges OpenSpec's specs and changes, as
+// OpenSpec 1.13.2 does with its default schema, but refuses where that would
+// lose text silently.
+//
+// Everything reads an [fs.FS] rooted at the repository. Only [Apply], [Update]
+// and [Recover] touch a real folder.
 package spec
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
-	"time"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/millrun/millrun/agent"
 )
 
-// Instructions teaches a model the delta format.
-const Instructions = ""
+// Refused is the code of an error that lists what is wrong with a change.
+const Refused agent.Code = "SPEC_REFUSED"
 
-type (
-	// Change is the folder of one change.
-	Change struct {
-		Name  string
-		Files map[string][]byte
-	}
-	// Delta is what a change does to one capability.
-	Delta struct{ Capability, Text string }
-	// Draft is a change in the terms of a plan.
-	Draft struct {
-		Name, Proposal, Design string
-		Tasks                  []string
-		Deltas                 []Delta
-	}
-	// Write sets a file's content; nil deletes it.
-	Write struct {
-		Path    string
-		Content []byte
-	}
-	// Problem is one finding.
-	Problem struct {
-		Path    string
-		Line    int
-		Message string
-	}
+// Dir is the folder that holds everything of OpenSpec's.
+const Dir = "openspec"
+
+const (
+	specsDir   = Dir + "/specs"
+	changesDir = Dir + "/changes"
+	archiveDir = changesDir + "/archive"
+	specFile   = "spec.md"
+
+	maxFileBytes = 32 << 20
 )
 
-func (p Problem) String() string { return p.Message }
+// Level says how much a [Problem] matters.
+type Level string
 
-func Present(fs.FS) bool                        { return false }
-func Compose(Draft, time.Time) (*Change, error) { return nil, errors.ErrUnsupported }
-func ReadChange(fs.FS, string) (*Change, error) { return nil, errors.ErrUnsupported }
-func (c *Change) Draft() Draft                  { return Draft{} }
-func (c *Change) Criteria() []string            { return nil }
-func (c *Change) Ticked() *Change               { return c }
-func Archive(fs.FS, *Change, time.Time) ([]Write, []Problem, error) {
-	return nil, nil, errors.ErrUnsupported
+const (
+	// Error fails validation and stops an archive.
+	Error Level = "error"
+	// Warning fails only strict validation.
+	Warning Level = "warning"
+	// Info never fails validation. It tells what an archive would say.
+	Info Level = "info"
+)
+
+// Problem is one finding, in a file named from the repository's root.
+type Problem struct {
+	Level Level  `json:"level"`
+	Path  string `json:"path"`
+	// Line counts from 1. It is 0 if the problem is with the whole file.
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
 }
-func FreeName(_ fs.FS, name string, _ time.Time) string { return name }
-func Brief(fs.FS, string, int) string                   { return "" }
-func Apply(string, []Write) error                       { return errors.ErrUnsupported }
+
+// String returns "path:line: message".
+func (p Problem) String() string {
+	if p.Line == 0 {
+		return p.Path + ": " + p.Message
+	}
+	return fmt.Sprintf("%s:%d: %s", p.Path, p.Line, p.Message)
+}
+
+// place is where a line came from.
+type place struct {
+	path   string
+	number int
+}
+
+type problems []Problem
+
+func (ps *problems) addf(level Level, at place, format string, args ...any) {
+	*ps = append(*ps, Problem{level, at.path, at.number, fmt.Sprintf(format, args...)})
+}
+
+func (ps *problems) errorf(at place, format string, args ...any) { ps.addf(Error, at, format, args...) }
+
+func (ps *problems) warnf(at place, format string, args ...any) {
+	ps.addf(Warning, at, format, args...)
+}
+
+func (ps problems) only(level Level) problems {
+	return slices.DeleteFunc(slices.Clone(ps), func(p Problem) bool { return p.Level != level })
+}
+
+// refusal lists the errors, and is nil if there is none.
+func (ps problems) refusal(change string) error {
+	const most = 50
+	failures := ps.only(Error)
+	if len(failures) == 0 {
+		return nil
+	}
+	var list strings.Builder
+	for _, failure := range failures[:min(most, len(failures))] {
+		list.WriteString("\n  " + failure.String())
+	}
+	if len(failures) > most {
+		fmt.Fprintf(&list, "\n  and %d more", len(failures)-most)
+	}
+	return agent.Errorf(Refused, "change %s cannot be archived:%s", change, list.String())
+}
+
+// Present reports whether the tree has an openspec folder.
+func Present(tree fs.FS) bool {
+	info, err := fs.Stat(tree, Dir)
+	return err == nil && info.IsDir()
+}
+
+func exists(tree fs.FS, name string) bool {
+	_, err := fs.Lstat(tree, name)
+	return err == nil
+}
+
+// readFile returns a regular file's content, which is never nil.
+func readFile(tree fs.FS, name string) ([]byte, error) {
+	info, err := fs.Lstat(tree, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is a link or otherwise not a regular file", name)
+	case info.Size() > maxFileBytes:
+		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxFileBytes>>20)
+	}
+	content, err := fs.ReadFile(tree, name)
+	if content == nil {
+		content = []byte{}
+	}
+	return content, err
+}
+
+func specPath(capability string) string { return path.Join(specsDir, capability, specFile) }
+
+// capabilities lists the main specs without reading any.
+func capabilities(tree fs.FS) ([]string, error) {
+	var names []string
+	err := fs.WalkDir(tree, specsDir, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return err
+		case entry.IsDir() && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir
+		case entry.Name() == specFile && !entry.IsDir() && path.Dir(name) != specsDir:
+			names = append(names, strings.TrimPrefix(path.Dir(name), specsDir+"/"))
+		}
+		return nil
+	})
+	slices.Sort(names)
+	return names, err
+}
+
+// changeNames lists the changes that are not archived.
+func changeNames(tree fs.FS) ([]string, error) {
+	entries, err := fs.ReadDir(tree, changesDir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var names []string
+	for _, entry := range entries {
+		if name := entry.Name(); entry.IsDir() && name != path.Base(archiveDir) && !strings.HasPrefix(name, ".") {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+func listed(names []string) string {
+	if len(names) == 0 {
+		return "none"
+	}
+	return strings.Join(names, ", ")
+}
