@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/instructions"
+	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/internal/shape"
 )
 
@@ -79,12 +81,28 @@ func (a Adapter) Invoke(ctx context.Context, req *agent.Request, host *agent.Hos
 		// Background work would outlive the answer.
 		Env:       []string{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1"},
 		Stdin:     bytes.NewReader(userMessage(prompt)),
-		StateDirs: []string{state},
+		StateDirs: stateDirs(req, state),
 	}
 	if req.Permission == agent.Full && os.Geteuid() == 0 {
 		process.Env = append(process.Env, "IS_SANDBOX=1") // Or it refuses bypassPermissions to root.
 	}
 	return host.Stream(ctx, process, newParser(host))
+}
+
+// stateDirs leaves the user's settings, hooks and plugins out of reach if a
+// variable holds the credential. A stored login is renewed in the directory
+// itself, and would be lost if that failed.
+func stateDirs(req *agent.Request, state string) []string {
+	isSet := func(name string) bool { return proc.Getenv(req.Env, name) != "" }
+	_, err := os.Stat(filepath.Join(state, ".credentials.json"))
+	if err == nil || !slices.ContainsFunc([]string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"}, isSet) {
+		return []string{state}
+	}
+	var dirs []string
+	for _, name := range []string{"projects", "sessions", "session-env", "shell-snapshots", "rm-guard", "tasks"} {
+		dirs = append(dirs, filepath.Join(state, name))
+	}
+	return dirs
 }
 
 // userMessage marks the prompt as composed, which keeps @file and /command as text.

@@ -3,11 +3,13 @@ package gemini
 
 import (
 	"context"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/proc"
 )
 
 // maxPrompt is where Gemini CLI silently cuts its standard input.
@@ -82,7 +84,7 @@ func (a Adapter) Invoke(ctx context.Context, req *agent.Request, host *agent.Hos
 	process := agent.Process{
 		Args: slices.Concat([]string{path, "--output-format", "stream-json", "--skip-trust"}, permission, optionArgs(req)),
 		// A relaunch doubles the memory, and its second process trusts the workspace.
-		Env:       []string{"GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_CLI_TRUST_WORKSPACE=true"},
+		Env:       []string{"GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_CLI_TRUST_WORKSPACE=true", blockingOutput(req)},
 		Stdin:     strings.NewReader(prompt),
 		StateDirs: []string{state},
 	}
@@ -96,6 +98,14 @@ func (a Adapter) Invoke(ctx context.Context, req *agent.Request, host *agent.Hos
 		process.Env = append(process.Env, "GEMINI_SANDBOX=false") // A container would be outside our boundary.
 	}
 	return host.Stream(ctx, process, newParser(req, state, host))
+}
+
+// blockingOutput has Node wait for a full pipe. Otherwise Gemini CLI exits with
+// the end of its stream unwritten, after a long prompt or with a slow consumer.
+// The script puts the variable back, so that tools do not inherit it.
+func blockingOutput(req *agent.Request) string {
+	const script = `process.stdout._handle?.setBlocking?.(true);process.env.NODE_OPTIONS=process.env.NODE_OPTIONS.replace(/^\S+ ?/,"")`
+	return "NODE_OPTIONS=--import=data:text/javascript," + url.PathEscape(script) + " " + proc.Getenv(req.Env, "NODE_OPTIONS")
 }
 
 // literal keeps Gemini CLI from inlining whatever file an @word resembles. It

@@ -74,6 +74,9 @@ func (a Adapter) Invoke(ctx context.Context, req *agent.Request, host *agent.Hos
 		}
 	}
 	if !req.Sandbox.RepositoryConfig {
+		if err := refusePlugins(req.Dir); err != nil {
+			return agent.Result{}, err
+		}
 		process.Env = append(process.Env, "OPENCODE_DISABLE_PROJECT_CONFIG=1")
 	}
 	host.Turn()

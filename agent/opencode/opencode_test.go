@@ -1,6 +1,7 @@
 package opencode_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -69,5 +70,36 @@ func TestFoundAsOpencodeCLI(t *testing.T) {
 	}
 	if err := (opencode.Adapter{}).Locate(env); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestRepositoryPlugins(t *testing.T) {
+	t.Parallel()
+	adapter := opencode.Adapter{Bin: agenttest.Fake(t)}
+	recording, err := filepath.Abs("testdata/recordings/text.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, tt := range []struct {
+		file, content string
+		want          agent.Code
+	}{
+		{".opencode/plugins/own.ts", "", agent.Unsupported},
+		{".opencode/plugin/README.md", "", ""},
+		{"opencode.json", `{"plugin":["./own.js"]}`, agent.Unsupported},
+		{"opencode.json", `{"plugin":[]}`, ""},
+		{".opencode/opencode.jsonc", `{/* ours */"plugins":["own"]}`, agent.Unsupported},
+	} {
+		t.Run(tt.file, func(t *testing.T) {
+			t.Parallel()
+			req := agenttest.Request(t, "FAKE_REPLAY="+recording)
+			path := filepath.Join(req.Dir, tt.file)
+			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(tt.content), 0o600)); err != nil {
+				t.Fatal(err)
+			}
+			agenttest.Run(t.Context(), t, adapter, req).Want(t, tt.want)
+			req.Sandbox.RepositoryConfig = true
+			agenttest.Run(t.Context(), t, adapter, req).Want(t, "")
+		})
 	}
 }
