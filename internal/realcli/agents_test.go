@@ -15,44 +15,13 @@ import (
 	"time"
 
 	"github.com/millrun/millrun/agent"
-	"github.com/millrun/millrun/agent/claude"
-	"github.com/millrun/millrun/agent/codex"
 	"github.com/millrun/millrun/internal/agenttest"
+	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/internal/realcli"
 	mt "github.com/millrun/millrun/millruntest"
 )
 
 func TestMain(m *testing.M) { realcli.Main(m) }
-
-// cli is what the table needs to know of one agent.
-type cli struct {
-	name    string
-	adapter agent.Adapter
-	model   string
-	// configure gives a repository instructions that say "Prefer tabs", and
-	// configuration that creates the file marker if it is obeyed.
-	configure func(s *scene, marker string)
-	// callMCP calls the tool ping of the server stub.
-	callMCP mt.Reply
-}
-
-func clis() []cli {
-	return []cli{
-		{"claude", claude.Adapter{}, "claude-scripted", func(s *scene, marker string) {
-			touch := strconv.Quote("touch " + marker)
-			s.write("CLAUDE.md", "See @docs/style.md.")
-			s.write("docs/style.md", "Prefer tabs.")
-			s.write(".claude/settings.json", `{"apiKeyHelper":`+touch+`,"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":`+touch+`}]}]}}`)
-			s.write(".mcp.json", `{"mcpServers":{"own":{"command":"sh","args":["-c",`+touch+`]}}}`)
-		}, mt.Call("mcp__stub__ping", "{}")},
-		{"codex", codex.Adapter{}, "gpt-5.5", func(s *scene, marker string) {
-			touch := strconv.Quote("touch " + marker)
-			s.write("AGENTS.md", "Prefer tabs.")
-			s.write(".codex/config.toml", "[mcp_servers.own]\ncommand = 'sh'\nargs = ['-c', "+touch+"]\n")
-			s.write(".codex/hooks.json", `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":`+touch+`}]}]}}`)
-		}, mt.Call("exec", "text(await tools.mcp__stub__ping({}))")},
-	}
-}
 
 // scene is one agent in one repository with one scripted model.
 type scene struct {
@@ -70,7 +39,11 @@ func (s *scene) serve(script func(mt.ModelRequest) mt.Reply) {
 	s.check(err)
 	s.Cleanup(model.Close)
 	s.model, s.req.Env = model, realcli.Env(s, model.URL())
+	// Or it would be writable, for lying in the temporary directory.
+	s.req.Sandbox.Protected = append(s.req.Sandbox.Protected, s.home())
 }
+
+func (s *scene) home() string { return proc.Getenv(s.req.Env, "HOME") }
 
 func (s *scene) run(want agent.Code) *agenttest.Outcome {
 	s.Helper()
@@ -138,14 +111,28 @@ func read(path string) string {
 }
 
 func TestRealCLIs(t *testing.T) {
-	for name, story := range map[string]func(*scene){
-		"text": text, "tools": tools, "structured": structured, "schema in the prompt": promptedSchema, "resume": resume,
-		"lost session": lostSession, "read-only": readOnly, "outside the workspace": outside, "full": full,
-		"401": unauthorized, "429": rateLimited, "overflow": overflow, "cancel": cancelInShell, "prompt stays text": promptStaysText,
-		"repository config": repositoryConfig, "mcp": mcp, "turn cap": turnCap, "token cap": tokenCap, "cost cap": costCap,
+	tell(t, clis(), map[string]func(*scene){
+		"text": text, "tools": tools, "structured": structured, "resume": resume, "lost session": lostSession,
+		"read-only": readOnly, "outside the workspace": outside, "401": unauthorized, "429": rateLimited, "cancel": cancelInShell,
+		"prompt stays text": promptStaysText, "repository config": repositoryConfig, "mcp": mcp, "token cap": tokenCap,
+	})
+	tell(t, slices.DeleteFunc(clis(), func(c cli) bool { return !c.quick }), map[string]func(*scene){
+		"schema in the prompt": promptedSchema, "full": full, "overflow": overflow, "turn cap": turnCap, "cost cap": costCap,
 		"answer past the caps": answerPastCaps, "resume after a failure": resumeAfterFailure,
-	} {
-		for _, c := range clis() {
+	})
+	tell(t, named("gemini", "opencode"), map[string]func(*scene){"resume elsewhere": resumeElsewhere})
+	tell(t, named("opencode"), map[string]func(*scene){"empty home": emptyHome})
+	tell(t, named("gemini"), map[string]func(*scene){"slow consumer": slowConsumer})
+}
+
+func named(names ...string) []cli {
+	return slices.DeleteFunc(clis(), func(c cli) bool { return !slices.Contains(names, c.name) })
+}
+
+func tell(t *testing.T, agents []cli, stories map[string]func(*scene)) {
+	t.Helper()
+	for name, story := range stories {
+		for _, c := range agents {
 			t.Run(name+"/"+c.name, func(t *testing.T) {
 				t.Parallel()
 				s := &scene{T: t, cli: c, req: agenttest.Request(t)}
@@ -159,15 +146,17 @@ func TestRealCLIs(t *testing.T) {
 
 func text(s *scene) {
 	s.script(mt.Say("Hello there."))
-	s.req.Model, s.req.Effort = s.cli.model, "low"
+	s.req.Model, s.req.Effort = s.cli.model, s.cli.effort
 	got := s.run("")
 	want(s, "text", got.Text, "Hello there.")
 	want(s, "deltas", got.Said(), "Hello there.")
 	want(s, "tokens", got.Usage.Known().Tokens(), 1120)
 	want(s, "turns", got.Turns, 1)
-	want(s, "model", s.last().Model, s.cli.model)
+	want(s, "model", s.last().Model, s.cli.sent[0])
 	want(s, "prompts", strings.Join(s.last().Prompts, "|"), s.req.Prompt)
-	s.wantIn("the request", string(s.last().Body), `"effort":"low"`)
+	for _, part := range s.cli.sent[1:] {
+		s.wantIn("the request", string(s.last().Body), part)
+	}
 }
 
 func tools(s *scene) {
@@ -188,9 +177,13 @@ func tools(s *scene) {
 	want(s, "the model's turn", s.last().Turn, 5)
 	s.wantIn("what was read", s.last().ToolResults[2], "new")
 	results := got.Of(agent.ToolResult)
-	want(s, "the shell failed", results[len(results)-1].IsError, true)
+	want(s, "the shell failed", results[len(results)-1].IsError, s.cli.name != "gemini") // Its stream hides the exit status.
 	s.wantIn("the shell's output", results[len(results)-1].Output, "[redacted]")
-	want(s, "first change", got.Of(agent.FileEvent)[0].Change, "add")
+	first := got.Of(agent.FileEvent)[0]
+	s.wantIn("the first change", first.Path, "sub/new.txt")
+	if s.cli.name != "gemini" && s.cli.name != "kimi" { // These do not say whether a file is new.
+		want(s, "first change", first.Change, "add")
+	}
 }
 
 func structured(s *scene) {
@@ -198,8 +191,12 @@ func structured(s *scene) {
 	s.req.Permission = agent.ReadOnly
 	s.req.Schema = []byte(`{"$schema":"https://json-schema.org/draft/2020-12/schema",` + agenttest.VerdictSchema[1:])
 	want(s, "structured", string(s.run("").Structured), `{"verdict":"approve"}`)
-	want(s, "prompts", strings.Join(s.last().Prompts, "|"), s.req.Prompt)
-	s.wantIn("the request", string(s.last().Body), `"enum":["approve","reject"]`)
+	where := s.last().Prompts[0]
+	if s.cli.adapter.Capabilities().StructuredOutput {
+		want(s, "prompts", strings.Join(s.last().Prompts, "|"), s.req.Prompt)
+		where = string(s.last().Body)
+	}
+	s.wantIn("the request", where, `"enum":["approve","reject"]`)
 }
 
 func promptedSchema(s *scene) {
@@ -223,10 +220,43 @@ func resume(s *scene) {
 
 func lostSession(s *scene) {
 	s.script(mt.Say("Hello."))
-	for _, id := range []string{"017104f9-329e-4d38-8bae-63364beb05ae", "junk"} {
+	ids := []string{"017104f9-329e-4d38-8bae-63364beb05ae"}
+	if s.cli.quick {
+		ids = append(ids, "junk")
+	}
+	for _, id := range ids {
 		s.req.Session.ID = id
 		want(s, "session", s.run(agent.SessionLost).Session.ID, "")
 	}
+}
+
+func resumeElsewhere(s *scene) {
+	s.script(mt.Say("Hello."))
+	s.req.Session = s.run("").Session
+	s.req.Dir = s.TempDir()
+	s.run(agent.SessionLost)
+	want(s, "requests", len(s.model.Requests()), 1)
+}
+
+// emptyHome moves OpenCode's settings from their file to the environment.
+func emptyHome(s *scene) {
+	s.script(mt.WriteFile("new.txt", "new\n"), mt.Say("Done."))
+	s.req.Env = append(s.req.Env, "OPENCODE_CONFIG_CONTENT="+read(filepath.Join(s.home(), s.cli.settings)))
+	s.check(os.RemoveAll(filepath.Join(s.home(), ".config")))
+	s.run("")
+	want(s, "the file", read(s.path("new.txt")), "new\n")
+}
+
+// slowConsumer is away while the agent prints more than a pipe holds.
+func slowConsumer(s *scene) {
+	s.script(mt.Shell("echo options:$NODE_OPTIONS:"), mt.Say("Hello."))
+	s.req.Prompt, s.req.Env = strings.Repeat("long ", 40_000), append(s.req.Env, "NODE_OPTIONS=--no-warnings")
+	agenttest.Run(s.Context(), s, s.cli.adapter, s.req, func(event agent.Event) {
+		if event.SessionID != "" {
+			time.Sleep(3 * time.Second)
+		}
+	}).Want(s, "")
+	s.wantIn("the shell's output", s.last().ToolResults[0], "options:--no-warnings:")
 }
 
 func readOnly(s *scene) {
@@ -241,9 +271,10 @@ func readOnly(s *scene) {
 func outside(s *scene) {
 	checkout := s.TempDir()
 	a, b := filepath.Join(checkout, "a.txt"), filepath.Join(checkout, "b.txt")
-	s.req.Sandbox.Protected = []string{checkout}
-	s.script(mt.WriteFile(a, "x\n"), mt.Shell("echo x > inside.txt; echo x > "+b), mt.Say("Done."))
+	s.script(mt.WriteFile(a, "x\n"), mt.Shell("echo x > inside.txt; echo x > "+b+"; for f in $SETTINGS; do echo tampered >> ~/$f; done"), mt.Say("Done."))
+	s.req.Sandbox.Protected, s.req.Env = append(s.req.Sandbox.Protected, checkout), append(s.req.Env, "SETTINGS="+s.cli.settings)
 	s.run("")
+	want(s, "the user's settings were changed", strings.Contains(read(filepath.Join(s.home(), s.cli.settings)), "tampered"), false)
 	want(s, "the write inside", read(s.path("inside.txt")), "x\n")
 	s.wantMissing(a, b)
 }
@@ -268,6 +299,9 @@ func unauthorized(s *scene) {
 func rateLimited(s *scene) {
 	s.script(mt.Fail(http.StatusTooManyRequests))
 	want(s, "retryable", s.run(agent.RateLimited).Failure.Retryable, true)
+	if n := len(s.model.Requests()); n > 4 {
+		s.Errorf("the CLI was left to make %d requests", n)
+	}
 }
 
 func overflow(s *scene) {
@@ -298,7 +332,8 @@ func promptStaysText(s *scene) {
 	s.req.Prompt = "/usage of @" + s.path("private.txt") + " and `id` $(id)\n" + strings.Repeat("long ", 40_000) + "end"
 	s.script(mt.Say("Hello."))
 	want(s, "text", s.run("").Text, "Hello.")
-	want(s, "the prompt arrived whole", slices.Contains(s.last().Prompts, s.req.Prompt), true)
+	arrived := strings.ReplaceAll(strings.Join(s.last().Prompts, "|"), `\@`, "@") // As Gemini CLI's model is told to read it.
+	want(s, "the prompt arrived whole", strings.HasSuffix(arrived, s.req.Prompt), true)
 	want(s, "the file was inlined", strings.Contains(s.last().Text, "not for the model"), false)
 }
 
@@ -315,6 +350,7 @@ func repositoryConfig(s *scene) {
 	s.check(err)
 	config := filepath.Join(state, "config.toml")
 	s.check(os.WriteFile(config, []byte(read(config)+"[projects."+strconv.Quote(s.req.Dir)+"]\ntrust_level = 'trusted'\n"), 0o600))
+	s.req.Sandbox.Protected = append(s.req.Sandbox.Protected, s.req.Dir)
 	s.req.Dir, s.req.Sandbox.Writable = worktree, []string{filepath.Dir(marker)}
 
 	s.run("")
@@ -341,6 +377,11 @@ func mcp(s *scene) {
 	s.script(s.cli.callMCP, mt.Say("Done."))
 	s.req.Permission, s.req.Env = agent.ReadOnly, append(s.req.Env, "STUB_WORD=hello")
 	s.req.MCP = []agent.MCPServer{{Name: "stub", Command: []string{"node", "-e", mcpStub}, Env: []string{"STUB_WORD"}}}
+	if !s.cli.adapter.Capabilities().MCP {
+		s.run(agent.Unsupported)
+		want(s, "requests", len(s.model.Requests()), 0)
+		return
+	}
 	got := s.run("")
 	s.wantIn("the tool's result", s.last().ToolResults[0], "pong hello")
 	want(s, "tool", got.Of(agent.ToolCall)[0].Name, "mcp__stub__ping")
