@@ -17,7 +17,8 @@ import (
 )
 
 func (a *app) initCommand() *cobra.Command {
-	return &cobra.Command{
+	var withSpecs bool
+	command := &cobra.Command{
 		Use:   "init",
 		Short: "Write a millrun.toml with the checks that were detected",
 		Long:  "No configuration is needed. This shows what millrun would run here, in a file that you can edit. An existing file is left alone.",
@@ -35,15 +36,20 @@ func (a *app) initCommand() *cobra.Command {
 			} else if errors.Is(err, fs.ErrExist) {
 				_, err = config.LoadProject(project.Root)
 			}
+			var specFiles []string
+			if err == nil && withSpecs {
+				specFiles, err = millrun.InitSpecs(ctx, project.Root)
+			}
 			switch {
 			case err != nil:
 				return err
 			case a.json:
 				return writeJSON(a, struct {
 					*millrun.Project
-					Path    string `json:"path"`
-					Created bool   `json:"created"`
-				}{project, path, created})
+					Path      string   `json:"path"`
+					Created   bool     `json:"created"`
+					SpecFiles []string `json:"specFiles,omitzero"`
+				}{project, path, created, specFiles})
 			}
 			var r report
 			if created {
@@ -55,10 +61,17 @@ func (a *app) initCommand() *cobra.Command {
 			if len(project.Checks) == 0 && created {
 				r.field("checks", "none was detected: add yours to the file, or runs may end unverified")
 			}
-			r.linef("\nnext:\n  millrun implement \"what you want done\"")
+			r.field("specs", strings.Join(specFiles, "\n"))
+			r.linef("\nnext:")
+			if len(specFiles) > 0 {
+				r.linef("  commit openspec/, since a run starts from a commit")
+			}
+			r.linef(`  millrun implement "what you want done"`)
 			return write(a.stdout, r.String())
 		}),
 	}
+	command.Flags().BoolVar(&withSpecs, "specs", false, "also start an openspec/ folder")
+	return command
 }
 
 func starterFile(project *millrun.Project) string {
