@@ -3,6 +3,7 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +15,7 @@ import (
 
 func TestCases(t *testing.T) {
 	t.Parallel()
-	// For the cases that must be refused: what the named line holds, or else the message.
+	// For the cases that must be refused: what the named line holds, and what the message says.
 	refusals := map[string]struct{ line, says string }{
 		"loss-commented-out-removal":       {"Requirement: Renew a loan", "HTML comment"},
 		"loss-heading-without-keyword":     {"### Reserve a book", "would be lost"},
@@ -130,9 +131,7 @@ func TestRefusalsNameTheLine(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			t.Parallel()
 			project := files{loansSpec: loans(), loansDelta: tt.delta}
-			for name, content := range tt.more {
-				project[name] = content
-			}
+			maps.Copy(project, tt.more)
 			if _, err := project.archive("c", day()); !errors.Is(err, Refused) || !namesLine(err, project, tt.line) {
 				t.Errorf("Archive: %v, want a refusal at the line with %q", err, tt.line)
 			}

@@ -35,12 +35,10 @@ func Brief(tree fs.FS, ticket string, limit int) string {
 	candidates := rank(tree, names, ticket)
 
 	var brief strings.Builder
-	add := func(s string) bool {
-		fits := brief.Len()+len(s) <= limit
-		if fits {
+	add := func(s string) {
+		if brief.Len()+len(s) <= limit {
 			brief.WriteString(s)
 		}
-		return fits
 	}
 	const leastUseful = 16
 	if guidance := readGuidance(tree); guidance != "" && limit/3 >= leastUseful {

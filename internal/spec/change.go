@@ -168,21 +168,22 @@ func (c *Change) readMetadata(p *parsedChange, found *problems) {
 	}
 	at := c.place(metadataFile)
 	if err := yaml.Unmarshal(c.Files[metadataFile], &metadata); err != nil {
-		found.errorf(at, "%s", oneLine(err.Error()))
+		found.addf(Info, at, "this file is ignored: %s", oneLine(err.Error()))
+		return
 	}
-	isSet := func(key string, value yaml.Node) bool {
+	isSet := func(key string, value yaml.Node, unusable Level) bool {
 		at.number = value.Line
 		switch {
 		case value.IsZero():
 		case value.Tag != "!!bool":
-			found.errorf(at, "%s must be true or false", key)
+			found.addf(unusable, at, "%s must be true or false", key)
 		case !strings.EqualFold(value.Value, "true"):
 		case metadata.Schema == "":
-			found.errorf(at, "%s needs the line \"schema: spec-driven\" in the same file", key)
+			found.addf(unusable, at, "%s needs the line \"schema: spec-driven\" in the same file", key)
 		default:
 			return true
 		}
 		return false
 	}
-	p.skips, p.retires = isSet("skip_specs", metadata.Skip), isSet("retire_capabilities", metadata.Retire)
+	p.skips, p.retires = isSet("skip_specs", metadata.Skip, Error), isSet("retire_capabilities", metadata.Retire, Info)
 }

@@ -97,7 +97,7 @@ func (s *mainSpec) names() []string {
 func (s *mainSpec) nearMiss(name, except string) string {
 	folded := fold(name)
 	for _, block := range s.blocks {
-		if block.name != name && block.name != except && fold(block.name) == folded {
+		if block.name != name && block.name != except && block.folded == folded {
 			return block.name
 		}
 	}
@@ -128,14 +128,16 @@ func (s *mainSpec) check(found *problems) {
 	// To OpenSpec, every third-level heading here is a requirement.
 	_, parts := split(body, func(l line) bool { return l.level() == 3 || isRequirement(l) })
 	for i, p := range parts {
-		name := p.head().requirementName()
-		switch {
-		case name == "":
-			name = p.title()
-		case i == 0 && !isHeading(p.head()):
-			found.errorf(p.head().place, "put a space after ###, or OpenSpec does not see requirement %q", name)
+		r := newRequirement(until(p, func(l line) bool { return l.level() == 1 }))
+		if r.name == "" {
+			r.name = p.title()
+			r.checkScenario(found)
+			continue
 		}
-		requirement{name, p}.check(found)
+		if i == 0 && !isHeading(p.head()) {
+			found.errorf(p.head().place, "put a space after ###, or OpenSpec does not see requirement %q", r.name)
+		}
+		r.check(found)
 	}
 }
 
@@ -187,16 +189,16 @@ func (s *mainSpec) unaccounted() (line, bool) {
 		}
 	}
 	for _, block := range s.blocks {
-		inScenarios, afterBlank := false, false
-		for _, l := range block.body() {
-			_, isItem := cutBullet(l.text)
-			isProse := inScenarios && afterBlank && !l.blank() && !l.fenced && !isItem && trim(l.text[:1]) != ""
-			if level := l.level(); level == 4 {
-				inScenarios = true
-			} else if level > 0 || isProse {
-				return l, true
+		if i := slices.IndexFunc(block.body(), func(l line) bool { return isHeading(l) && l.level() != 4 }); i >= 0 {
+			return block.body()[i], true
+		}
+		for _, s := range block.scenarios() {
+			body := trimLines(s.body())
+			for _, l := range body[len(until(body, line.blank)):] {
+				if !l.blank() && !l.fenced {
+					return l, true
+				}
 			}
-			afterBlank = l.blank()
 		}
 	}
 	return line{}, false

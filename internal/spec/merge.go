@@ -47,7 +47,7 @@ func (p *parsedChange) merge(d *delta, s *mainSpec, found *problems) []Write {
 		return nil
 	case !m.changed:
 	case !p.retires:
-		found.errorf(whole, "this removes the last requirement of %s; to delete its spec, set \"retire_capabilities: true\" in the change's %s", d.capability, metadataFile)
+		found.errorf(whole, "this removes the last requirement of %s; to delete its spec, set \"schema: spec-driven\" and \"retire_capabilities: true\" in the change's %s", d.capability, metadataFile)
 		return nil
 	default:
 		if l, ok := original.unaccounted(); ok {
@@ -55,12 +55,12 @@ func (p *parsedChange) merge(d *delta, s *mainSpec, found *problems) []Write {
 		}
 		return []Write{{Path: s.path}}
 	}
-	if !m.changed {
-		return nil
-	}
 	var merged problems
 	s.check(&merged)
 	*found = append(*found, merged.only(Error)...)
+	if !m.changed {
+		return nil
+	}
 	if isNew {
 		s.checkPurpose(found)
 	}
@@ -68,11 +68,11 @@ func (p *parsedChange) merge(d *delta, s *mainSpec, found *problems) []Write {
 }
 
 func newSpec(d *delta, change string) *mainSpec {
+	isProse := func(l line) bool { return !l.fenced && !l.blank() }
+	isUnfit := func(l line) bool { return l.level() == 1 || isRequirement(l) || strings.Contains(l.text, "<!--") }
 	at := place{path: d.path}
 	text := []line{{place: at, text: placeholderPrefix + change + placeholderSuffix}}
-	if d.purpose != nil && hasText(d.purpose.body()) && !slices.ContainsFunc(d.purpose.body(), func(l line) bool {
-		return l.level() == 1 || isRequirement(l) || strings.Contains(l.text, "<!--")
-	}) {
+	if d.purpose != nil && slices.ContainsFunc(d.purpose.body(), isProse) && !slices.ContainsFunc(d.purpose.body(), isUnfit) {
 		at, text = d.purpose.head().place, trimLines(d.purpose.body())
 	}
 	opening := []line{{text: "# " + d.capability + " Specification"}, {}, {place: at, text: "## Purpose"}}
@@ -111,7 +111,7 @@ func (m *merger) rename(r rename) {
 		m.found.errorf(r.to.place, "the new name %q differs from %q only in case or spacing", r.to.name, near)
 	default:
 		heading := line{place: r.to.place, text: "### Requirement: " + r.to.name}
-		m.spec.blocks[from], m.changed = requirement{r.to.name, append(part{heading}, m.spec.blocks[from].body()...)}, true
+		m.spec.blocks[from], m.changed = newRequirement(append(part{heading}, m.spec.blocks[from].body()...)), true
 	}
 }
 

@@ -10,14 +10,19 @@ import (
 
 // requirement is a block, from its heading to the next requirement or section.
 type requirement struct {
-	name string
+	name, folded string
 	part
+}
+
+func newRequirement(block part) requirement {
+	name := block.head().requirementName()
+	return requirement{name, fold(name), block}
 }
 
 func requirements(lines []line) (preamble []line, blocks []requirement) {
 	preamble, parts := split(lines, isRequirement)
 	for _, block := range parts {
-		blocks = append(blocks, requirement{block.head().requirementName(), trimEnd(block)})
+		blocks = append(blocks, newRequirement(trimEnd(block)))
 	}
 	return preamble, blocks
 }
@@ -67,8 +72,12 @@ func (r requirement) check(found *problems) {
 	} else if !isNormative(statement) {
 		found.warnf(at, "the text of requirement %q has neither SHALL nor MUST", r.name)
 	}
+	r.checkScenario(found)
+}
+
+func (r requirement) checkScenario(found *problems) {
 	if !slices.ContainsFunc(r.scenarios(), func(s scenario) bool { return hasText(s.body()) }) {
-		found.errorf(at, `%q has no scenario; add a "#### Scenario: <name>" heading with WHEN and THEN lines under it`, r.name)
+		found.errorf(r.head().place, `%q has no scenario; add a "#### Scenario: <name>" heading with WHEN and THEN lines under it`, r.name)
 	}
 }
 
