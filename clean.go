@@ -106,7 +106,11 @@ func (r *Runtime) cleanRun(ctx context.Context, id string, opts *CleanOptions) (
 	if opts.DryRun {
 		return "", nil
 	}
+	for _, slot := range step.Slots(repo, r.options.Home, state) {
+		err = errors.Join(err, slot.Remove(ctx))
+	}
 	if err := errors.Join(
+		err,
 		step.Worktree(repo, r.options.Home, state).Remove(ctx),
 		repo.Worktree(step.CleanRoomPath(r.options.Home, state)).Remove(ctx),
 		repo.DeleteRefs(ctx, step.RefPrefix(state)),
@@ -130,11 +134,11 @@ func undelivered(ctx context.Context, repo *workspace.Repo, state *flow.State) (
 	switch {
 	case state.Status == Waiting, state.Status == Running:
 		return "it is waiting to be resumed", nil
-	case state.Status != Succeeded && (tree != state.Base.Tree || state.Tree != state.Base.Tree):
+	case state.Status != Succeeded && (state.Settings.Graph != nil || tree != state.Base.Tree || state.Tree != state.Base.Tree):
 		return "its edits are on no branch", nil
 	case tree != state.Tree:
 		return "its worktree has been edited since the delivery", nil
-	case state.Status != Succeeded:
+	case state.Commit == "":
 		return "", nil
 	}
 	if reachable, err := repo.OnBranch(ctx, state.Commit); reachable || err != nil {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
@@ -39,8 +40,10 @@ type FileChange struct {
 }
 
 // Diff returns what a run has changed: the delivered tree, or else the worktree
-// as it is now, partial edits included. It does not disturb a live run.
+// as it is now, partial edits included. It does not disturb a live run. For a
+// task of a goal, with those that it depends on, id is RUN/TASK.
 func (r *Runtime) Diff(ctx context.Context, id string) (*Diff, error) {
+	id, task, isTask := strings.Cut(id, "/")
 	state, err := r.store.Get(ctx, id)
 	if err != nil {
 		return nil, err
@@ -60,6 +63,11 @@ func (r *Runtime) Diff(ctx context.Context, id string) (*Diff, error) {
 			return nil, err
 		}
 	}
+	if isTask {
+		if diff.Tree, err = taskTree(state, task); err != nil {
+			return nil, err
+		}
+	}
 	changes, err := repo.Changes(ctx, diff.Base, diff.Tree)
 	if err != nil {
 		return nil, err
@@ -68,6 +76,21 @@ func (r *Runtime) Diff(ctx context.Context, id string) (*Diff, error) {
 		diff.Files = append(diff.Files, FileChange{Path: c.Path, OldPath: c.OldPath, Status: c.Status, Added: c.Added, Deleted: c.Deleted, Binary: c.Binary})
 	}
 	return diff, nil
+}
+
+// taskTree returns a task's partial edits if it has any, and else its result.
+func taskTree(state *flow.State, id string) (string, error) {
+	name := flow.StepOf(id)
+	tree := state.Progress.Tasks[name].Partial
+	for _, step := range state.Steps {
+		if step.ID == name && step.Status == record.StepSucceeded && tree == "" {
+			tree = step.Attempts[len(step.Attempts)-1].Tree
+		}
+	}
+	if tree == "" || state.Task(name) == nil {
+		return "", agent.Errorf(record.InvalidInput, "run %s has no task %q with edits on record", state.ID, id).WithHint("see its tasks: millrun status %s", state.ID)
+	}
+	return tree, nil
 }
 
 // WritePatch writes the unified diff, of the given paths if there are any, with

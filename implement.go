@@ -3,18 +3,11 @@ package millrun
 import (
 	"cmp"
 	"context"
-	"path/filepath"
-	"strings"
 
 	"github.com/millrun/millrun/agent"
-	"github.com/millrun/millrun/internal/check"
 	"github.com/millrun/millrun/internal/config"
 	"github.com/millrun/millrun/internal/flow"
-	"github.com/millrun/millrun/internal/roster"
 	"github.com/millrun/millrun/internal/spec"
-	"github.com/millrun/millrun/internal/step"
-	"github.com/millrun/millrun/internal/text"
-	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
 )
 
@@ -62,18 +55,12 @@ type ImplementOptions struct {
 }
 
 func (o *ImplementOptions) layer() *config.Project {
-	layer := &config.Project{
+	return &config.Project{
 		Agent: o.Agent, Checks: o.Checks, Setup: o.Setup, Copy: o.Copy, Limits: o.Limits.layer(),
 		Gates: config.Gates{ApproveBefore: o.ApproveBefore, LowConfidence: o.LowConfidence},
-		Roles: map[string]config.Role{},
+		Roles: roleLayer(Role{Agent: o.Agent, Model: o.Model, Effort: o.Effort},
+			map[string]Role{flow.Architect: o.Architect, flow.Developer: o.Developer, flow.Reviewer: o.Reviewer}),
 	}
-	for name, role := range map[string]Role{flow.Architect: o.Architect, flow.Developer: o.Developer, flow.Reviewer: o.Reviewer} {
-		if role.Agent == "" || role.Agent == o.Agent {
-			role.Model, role.Effort = cmp.Or(role.Model, o.Model), cmp.Or(role.Effort, o.Effort)
-		}
-		layer.Roles[name] = config.Role(role)
-	}
-	return layer
 }
 
 // Implement takes a ticket to a branch whose tree is exactly the one that
@@ -91,10 +78,6 @@ func (r *Runtime) Implement(ctx context.Context, ticket string, opts *ImplementO
 	defer leave()
 	opts = cmp.Or(opts, &ImplementOptions{})
 
-	agents, err := r.roster()
-	if err != nil {
-		return nil, err
-	}
 	repo, err := r.repository(ctx, opts.Dir)
 	if err != nil {
 		return nil, err
@@ -105,32 +88,18 @@ func (r *Runtime) Implement(ctx context.Context, ticket string, opts *ImplementO
 			return nil, err
 		}
 	}
-	if err := checkPrompt("ticket", ticket, MaxTicket); err != nil {
-		return nil, err
-	}
-	settings, err := workflowSettings(agents, repo, opts.layer())
-	if err != nil {
-		return nil, err
-	}
-	if dir, _ := directory(opts.Dir); dir != repo.Root {
-		folder, _ := filepath.Rel(repo.Root, dir) // Git has just found the one from the other.
-		settings.Folder = filepath.ToSlash(folder)
-	}
-	state, err := r.newState(record.KindImplement, opts.ID, repo.Root, ticket, settings)
-	if err != nil {
-		return nil, err
-	}
-	state.Worktree = step.WorktreePath(r.options.Home, state)
-	if settings.Hosted = opts.Hosted; opts.Hosted {
+	if opts.Hosted {
 		if opts.Base != "" {
 			return nil, agent.Errorf(record.InvalidInput, "a hosted run builds on its worktree's HEAD, so it takes no base")
 		}
 		if err := repo.CheckLendable(); err != nil {
 			return nil, err
 		}
-		state.Worktree = repo.Root
 	}
-	if err := settleBase(ctx, repo, state, cmp.Or(opts.Base, "HEAD")); err != nil {
+	state, performer, err := r.newWorkflow(ctx, repo, workflow{
+		kind: record.KindImplement, id: opts.ID, dir: opts.Dir, base: opts.Base, ticket: ticket, flags: opts.layer(), hosted: opts.Hosted,
+	})
+	if err != nil {
 		return nil, err
 	}
 	if change != nil {
@@ -138,77 +107,5 @@ func (r *Runtime) Implement(ctx context.Context, ticket string, opts *ImplementO
 			return nil, err
 		}
 	}
-	return r.start(ctx, state, &step.Performer{Roster: agents, Repo: repo, Prompt: ticket}, &opts.Watch)
-}
-
-func (r *Runtime) repository(ctx context.Context, path string) (*workspace.Repo, error) {
-	dir, err := directory(path)
-	if err != nil {
-		return nil, err
-	}
-	return workspace.Open(ctx, dir, r.options.Env)
-}
-
-func workflowSettings(agents *roster.Roster, repo *workspace.Repo, flags *config.Project) (*record.Settings, error) {
-	if err := flags.Validate(); err != nil {
-		return nil, err
-	}
-	project, err := config.LoadProject(repo.Root)
-	if err != nil {
-		return nil, err
-	}
-	layers := config.Layers{&agents.User.Project, project, flags}
-	settings := layers.Workflow()
-	settings.Roles = map[string]Role{}
-	for _, name := range []string{flow.Architect, flow.Developer, flow.Reviewer} {
-		if settings.Roles[name], err = cast(agents, layers.Role(name)); err != nil {
-			return nil, err
-		}
-	}
-	return settings, repo.CheckCopy(settings.Copy)
-}
-
-// settleBase fixes the commit that a run builds on, and the checks that it gives.
-func settleBase(ctx context.Context, repo *workspace.Repo, state *flow.State, ref string) error {
-	base, err := repo.Resolve(ctx, ref)
-	if err != nil {
-		return err
-	}
-	if err := repo.CheckDeliverable(ctx); err != nil {
-		return err
-	}
-	state.Base, state.Tree = record.Base{Repository: repo.GitDir, Ref: ref, Commit: base.Commit, Tree: base.Tree}, base.Tree
-	state.Progress.Candidate = flow.Candidate{flow.MainRepository: base.Tree}
-
-	edits, err := repo.Uncommitted(ctx)
-	if err != nil {
-		return err
-	}
-	if len(edits) > 0 && !state.Settings.Hosted {
-		state.Notice("your uncommitted edits are not part of the base (%s): %s", ref, text.Cut(strings.Join(edits, ", "), 200))
-	}
-
-	settings := state.Settings
-	settings.ChecksFrom, settings.SetupFrom = record.Configured, record.Configured
-	if settings.Setup == nil {
-		settings.SetupFrom = record.Detected
-	}
-	if settings.Checks == nil {
-		detected, err := detect(ctx, repo, base.Tree)
-		if err != nil {
-			return err
-		}
-		if settings.Checks, settings.ChecksFrom = detected.Checks, record.Detected; len(detected.Checks) == 0 {
-			settings.ChecksFrom = record.Proposed
-		}
-	}
-	return nil
-}
-
-func detect(ctx context.Context, repo *workspace.Repo, tree string) (check.Detected, error) {
-	files, err := repo.Files(ctx, tree)
-	if err != nil {
-		return check.Detected{}, err
-	}
-	return check.Detect(repo.FS(ctx, tree, files)), nil
+	return r.start(ctx, state, performer, &opts.Watch)
 }

@@ -45,9 +45,9 @@ func (r *Runtime) List(ctx context.Context, opts *ListOptions) (*Page, error) {
 		return nil, agent.Errorf(record.InvalidInput, "%q is not a status", opts.Status).WithHint("choose queued, running, waiting, succeeded, failed or cancelled")
 	}
 	switch opts.Kind {
-	case "", record.KindRun, record.KindImplement:
+	case "", record.KindRun, record.KindImplement, record.KindGoal:
 	default:
-		return nil, agent.Errorf(record.InvalidInput, "%q is not a kind of run", opts.Kind).WithHint("choose run or implement")
+		return nil, agent.Errorf(record.InvalidInput, "%q is not a kind of run", opts.Kind).WithHint("choose run, implement or goal")
 	}
 	const largestPage = 1_000_000
 	if opts.Limit < 0 || opts.Limit > largestPage {

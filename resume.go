@@ -85,7 +85,7 @@ func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*
 	performer := &step.Performer{Roster: agents, Prompt: state.Settings.Prompt}
 	if opts.WaitID != "" && (state.Waiting == nil || state.Waiting.ID != opts.WaitID) {
 		err = agent.Errorf(record.InvalidInput, "run %s has moved on since it asked", id).WithHint("see what it needs now: millrun status %s", id)
-	} else if state.Kind == record.KindImplement && state.Commit == "" {
+	} else if state.Kind != record.KindRun && state.Commit == "" {
 		performer.Repo, err = r.repositoryOf(ctx, state)
 	}
 	if err == nil && opts.Limits != (Limits{}) {

@@ -66,7 +66,7 @@ func (r *Runtime) Run(ctx context.Context, prompt string, opts *RunOptions) (*Ru
 	}
 	settings := &record.Settings{
 		Roles: map[string]Role{flow.Agent: role}, Limits: config.Layers{&agents.User.Project, flags}.Limits(),
-		Permission: cmp.Or(opts.Permission, ReadOnly), Schema: opts.Schema,
+		Permission: cmp.Or(opts.Permission, ReadOnly), Schema: opts.Schema, Session: opts.Session,
 	}
 	settings.Limits.Attempts = 0
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -129,22 +128,8 @@ func admit(agents *roster.Roster, state *flow.State) error {
 			casts = append(casts, record.Role{Agent: fallback})
 		}
 		for _, cast := range casts {
-			adapter, request, err := agents.Request(step.RoleOf(name), cast)
-			if err != nil {
+			if err := step.Admit(agents, settings, name, cast); err != nil {
 				return err
-			}
-			request.Permission, request.Schema = step.Permission(settings, name), settings.Schema
-			request.Limits = agent.Limits{Turns: settings.Limits.Turns, Tokens: settings.Limits.Tokens, CostUSD: settings.Limits.CostUSD}
-			if state.Status == record.Queued {
-				request.Session = state.Progress.Seats[name].Session
-			}
-			if refusal := agent.AsError(agent.Admit(adapter, request), agent.Unsupported); refusal != nil {
-				if refusal.Code == agent.InvalidRequest {
-					refusal.Code = record.InvalidInput
-				} else {
-					refusal.Message = fmt.Sprintf("%s (%s): %s", cast.Agent, name, refusal.Message)
-				}
-				return refusal
 			}
 		}
 	}

@@ -79,7 +79,7 @@ func (r *Runtime) Verify(ctx context.Context, ref string, opts *VerifyOptions) (
 	case err != nil:
 		objectf("%v", err)
 		return v, nil
-	case receipt.Tree != revision.Tree || receipt.Review == nil || receipt.Review.Tree != revision.Tree:
+	case receipt.Tree != revision.Tree || receipt.Review != nil && receipt.Review.Tree != revision.Tree:
 		objectf("its tree is %.12s, but the receipt is for %.12s: it has been amended, rebased or cherry-picked", revision.Tree, receipt.Tree)
 	case !repo.Shallow() && !repo.Descends(ctx, revision.Commit, receipt.Base):
 		objectf("it does not come after %.12s, the base that the receipt names", receipt.Base)

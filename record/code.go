@@ -23,6 +23,8 @@ const (
 	BoundaryViolated agent.Code = "BOUNDARY_VIOLATED"
 	SetupFailed      agent.Code = "SETUP_FAILED"
 	GitFailed        agent.Code = "GIT_FAILED"
+	// Stopped: something other than millrun cancelled the agent.
+	Stopped agent.Code = "AGENT_CANCELLED_ELSEWHERE"
 	// IOFailed: a file or a stream outside the store could not be read or written.
 	IOFailed agent.Code = "IO_FAILED"
 	// StoreFailed: the store could not be read or written, as on a full disk.

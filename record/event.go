@@ -37,6 +37,7 @@ type Event struct {
 
 // Scope names the run that an event belongs to.
 type Scope struct {
+	// Kind is goal for a goal, and run for any other.
 	Kind string `json:"kind"`
 	ID   string `json:"id"`
 }
@@ -46,10 +47,13 @@ type Scope struct {
 type Payload struct {
 	agent.Event
 
-	Step       string       `json:"step,omitzero"`
-	Attempt    int          `json:"attempt,omitzero"`
-	DurationMS int64        `json:"durationMs,omitzero"`
-	Agent      *agent.Event `json:"event,omitzero"`
+	Step       string `json:"step,omitzero"`
+	Attempt    int    `json:"attempt,omitzero"`
+	DurationMS int64  `json:"durationMs,omitzero"`
+	TaskID     string `json:"taskId,omitzero"`
+	// Dependencies belong to task_created.
+	Dependencies []string     `json:"dependencies,omitzero"`
+	Agent        *agent.Event `json:"event,omitzero"`
 }
 
 // Terminal says how a run ended.

@@ -22,10 +22,11 @@ type Evidence struct {
 	// Findings are all accepted: a run does not deliver past an open one.
 	Findings    []Finding    `json:"findings"`
 	TestChanges []TestChange `json:"testChanges,omitempty"`
-	Review      *Review      `json:"review"`
-	Approvals   []Approval   `json:"approvals,omitempty"`
-	Agents      []Worker     `json:"agents"`
-	Usage       agent.Usage  `json:"usage"`
+	// Review is nil for a goal.
+	Review    *Review     `json:"review"`
+	Approvals []Approval  `json:"approvals,omitempty"`
+	Agents    []Worker    `json:"agents"`
+	Usage     agent.Usage `json:"usage"`
 }
 
 // Worker is an agent and a model that performed a step.

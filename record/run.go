@@ -20,6 +20,8 @@ const (
 	KindRun Kind = "run"
 	// KindImplement takes a ticket to a reviewed, verified branch.
 	KindImplement Kind = "implement"
+	// KindGoal takes an objective through a graph of tasks to a verified branch.
+	KindGoal Kind = "goal"
 )
 
 // Status is where a run stands.

@@ -37,9 +37,18 @@ type Settings struct {
 	Floors         Floors `json:"floors,omitzero"`
 	Gates          Gates  `json:"gates,omitzero"`
 
+	// Graph and Schedule belong to a goal.
+	Graph    *Graph   `json:"graph,omitempty"`
+	Schedule Schedule `json:"schedule,omitzero"`
+	// Sharers is how many invocations may be spending the budget at once.
+	Sharers int `json:"sharers,omitempty"`
+
+	// Permission is that of the agents who do the work, not of those who plan or review it.
 	Permission agent.Permission `json:"permission,omitempty"`
-	AddDirs    []string         `json:"addDirs,omitempty"`
-	Schema     json.RawMessage  `json:"schema,omitempty"`
+	// Session is the conversation that an in-place run continues.
+	Session string          `json:"session,omitempty"`
+	AddDirs []string        `json:"addDirs,omitempty"`
+	Schema  json.RawMessage `json:"schema,omitempty"`
 }
 
 // SpecChange is the folder of an OpenSpec change.

@@ -101,7 +101,7 @@ func interruptible() (context.Context, context.CancelFunc) {
 
 func refusalStatus(code agent.Code) int {
 	switch code {
-	case record.InvalidInput, record.InvalidConfig, record.AnswerRequired, record.NotFound, agent.Unavailable, agent.Unsupported:
+	case record.InvalidInput, record.InvalidConfig, record.AnswerRequired, record.NotFound, record.TaskGraphInvalid, agent.Unavailable, agent.Unsupported:
 		return exitUsage
 	}
 	return exitFailed
@@ -150,7 +150,7 @@ Exit status: 0 succeeded, 1 failed or cancelled, 2 waiting, 64 wrong usage or co
 		id, title string
 		commands  []*cobra.Command
 	}{
-		{groupStart, "Start work:", []*cobra.Command{a.implementCommand(), a.runCommand()}},
+		{groupStart, "Start work:", []*cobra.Command{a.implementCommand(), a.goalCommand(), a.runCommand()}},
 		{groupControl, "Control a run:", []*cobra.Command{a.resumeCommand(), a.cancelCommand(), a.pauseCommand(), a.steerCommand(), a.cleanCommand()}},
 		{groupInspect, "Look at runs:", []*cobra.Command{a.listCommand(), a.statusCommand(), a.replayCommand(), a.diffCommand(), a.verifyCommand(), a.diagnosticsCommand()}},
 		{groupSetup, "Set up:", []*cobra.Command{a.initCommand(), a.specCommand(), a.demoCommand()}},

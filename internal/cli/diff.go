@@ -22,7 +22,7 @@ func (a *app) diffCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "diff RUN [PATH...]",
 		Short: "Show what a run has changed so far",
-		Long:  "Compares the run's base with its delivered tree or, before that, with its worktree as it is now. Secrets are masked.",
+		Long:  "Compares the run's base with its delivered tree or, before that, with its worktree as it is now. Secrets are masked.\nRUN/TASK shows one task of a goal, with those that it depends on.",
 		Args:  func(command *cobra.Command, args []string) error { return oneRun(command, args[:min(len(args), 1)]) },
 		RunE: a.withRuntime(func(ctx context.Context, rt *millrun.Runtime, args []string) error {
 			diff, err := rt.Diff(ctx, args[0])

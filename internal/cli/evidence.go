@@ -73,6 +73,9 @@ func (r *report) testChanges(changes []record.TestChange) {
 }
 
 func (r *report) review(review *record.Review) {
+	if review == nil {
+		return
+	}
 	met := len(slices.DeleteFunc(slices.Clone(review.Criteria), func(c record.Criterion) bool { return !c.Met }))
 	lines := []string{fmt.Sprintf("%s, score %g, %d of %d criteria met", review.Verdict, review.Score, met, len(review.Criteria))}
 	for _, issue := range review.Issues {

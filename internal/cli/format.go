@@ -15,12 +15,14 @@ import (
 // plainLine describes an event in one line, or returns "" for one that is not
 // worth a line.
 func plainLine(event *millrun.Event) string {
-	payload := &event.Event
+	payload := asStep(event.Event)
 	inner, prefix := cmp.Or(payload.Agent, &payload.Event), ""
 	if payload.Step != "" {
 		prefix = payload.Step + ": "
 	}
 	switch {
+	case payload.Type == record.EventTaskFinished && payload.Attempt == 0:
+		return payload.TaskID + " is blocked: " + payload.Message
 	case payload.Type == agent.RunStarted:
 		return "run " + event.Scope.ID + " started"
 	case inner.Type == agent.Status && inner.Level == agent.Warning:
@@ -43,6 +45,19 @@ func plainLine(event *millrun.Event) string {
 		line += ": " + text.Line(payload.Message, 300)
 	}
 	return line
+}
+
+// asStep puts a goal's event in the terms of any other run, in which a task is a step.
+func asStep(payload record.Payload) *record.Payload {
+	switch payload.Type {
+	case record.EventGoalStarted:
+		payload.Type = agent.RunStarted
+	case record.EventTaskAttemptStarted:
+		payload.Type = record.EventStepStarted
+	case record.EventTaskAttemptFinished:
+		payload.Type = agent.EventType("step_" + strings.Replace(payload.Result, "success", "succeeded", 1))
+	}
+	return &payload
 }
 
 // housekeeping steps are shown only when something goes wrong.

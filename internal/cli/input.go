@@ -59,7 +59,21 @@ func addLimits(flags *pflag.FlagSet, limits *millrun.Limits) {
 	flags.Float64Var(&limits.CostUSD, "max-cost", 0, "most dollars in the whole run")
 }
 
-// addWorkflowFlags adds the flags that implement and resume share.
+// addStartFlags adds the flags that implement and goal share.
+func addStartFlags(flags *pflag.FlagSet, id, base *string, copied, gates *[]string) {
+	flags.StringVar(id, "id", "", "`NAME` of the run")
+	flags.StringVar(base, "base", "", "`REF` to build on (default HEAD)")
+	flags.StringArrayVar(copied, "copy", nil, "an ignored `PATH`, such as .env, to bring along; repeatable")
+	flags.StringSliceVar(gates, "approve-before", nil, "wait for your approval at these `GATES`: plan, archive")
+}
+
+func addCastFlags(flags *pflag.FlagSet, agent, model, effort *string) {
+	flags.StringVar(agent, "agent", "", "`AGENT` for every role (default: the first that is installed)")
+	flags.StringVar(model, "model", "", "`MODEL` for every role")
+	flags.StringVar(effort, "effort", "", "reasoning `EFFORT` for every role")
+}
+
+// addWorkflowFlags adds the flags that implement, goal and resume share.
 func addWorkflowFlags(flags *pflag.FlagSet, checks, setup *[]string, limits *millrun.Limits) {
 	flags.StringArrayVar(checks, "check", nil, "a `COMMAND` that must pass; repeatable; '' for none")
 	flags.StringArrayVar(setup, "setup", nil, "a `COMMAND` that readies a worktree; repeatable; '' for none")
@@ -77,7 +91,7 @@ func commandList(values []string) []string {
 
 // refuseZeroLimits catches a limit of 0, which the library would read as unset.
 func refuseZeroLimits(command *cobra.Command, _ []string) error {
-	for _, name := range []string{"attempts", "timeout", "idle", "check-timeout", "max-turns", "max-tokens", "max-cost"} {
+	for _, name := range []string{"attempts", "timeout", "idle", "check-timeout", "max-turns", "max-tokens", "max-cost", "concurrency", "max-attempts", "task-timeout"} {
 		if flag := command.Flag(name); flag != nil && flag.Changed && flag.Value.String() == flag.DefValue {
 			return usagef("--%s must be above 0", name)
 		}

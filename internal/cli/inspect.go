@@ -49,7 +49,7 @@ func (a *app) listCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar((*string)(&opts.Status), "status", "", "only this `STATUS`: running, waiting, succeeded, failed or cancelled")
-	flags.StringVar((*string)(&opts.Kind), "kind", "", "only this `KIND`: implement or run")
+	flags.StringVar((*string)(&opts.Kind), "kind", "", "only this `KIND`: implement, goal or run")
 	flags.IntVar(&opts.Limit, "limit", 50, "most runs to show")
 	flags.StringVar(&opts.Before, "before", "", "only runs older than `RUN`")
 	return command
@@ -61,7 +61,7 @@ func listedStatus(run *millrun.Summary) string {
 		return "damaged"
 	case run.Waiting != nil:
 		return fmt.Sprintf("%s (%s)", run.Status, run.Waiting.For)
-	case run.Status == millrun.Succeeded && run.Kind != record.KindRun && !run.Verified:
+	case run.Status == millrun.Succeeded && run.Branch != "" && !run.Verified:
 		return "succeeded (unverified)"
 	}
 	return string(run.Status)

@@ -32,6 +32,7 @@ type progress struct {
 	run   string
 	began time.Time
 	steps []*liveStep
+	tasks taskCounts
 	// total is the usage of the steps that have ended.
 	total agent.Usage
 }
@@ -96,7 +97,10 @@ func (p *progress) close() {
 
 // absorb updates the live lines, and returns the line that an event leaves for good.
 func (p *progress) absorb(event *millrun.Event) string {
-	payload := &event.Event
+	payload := asStep(event.Event)
+	if line, counted := p.tasks.absorb(payload); counted {
+		return line
+	}
 	name := cmp.Or(payload.Step, "agent")
 	at := slices.IndexFunc(p.steps, func(step *liveStep) bool { return step.name == name })
 	switch inner := cmp.Or(payload.Agent, &payload.Event); {
@@ -105,7 +109,7 @@ func (p *progress) absorb(event *millrun.Event) string {
 		p.total = *cmp.Or(payload.Usage, &p.total)
 	case inner.Type == agent.Status && inner.Level == agent.Warning:
 		return p.styled(yellow, "!") + " " + text.Line(inner.Message, 400)
-	case payload.Attempt > 0 && payload.Agent == nil && payload.Type != record.EventStepStarted:
+	case payload.Attempt > 0 && strings.HasPrefix(string(payload.Type), "step_") && payload.Type != record.EventStepStarted:
 		if at >= 0 {
 			p.steps = slices.Delete(p.steps, at, at+1)
 		}
@@ -159,16 +163,24 @@ func (p *progress) paint(settled string) {
 		fmt.Fprintf(&screen, "\r\x1b[%dA\x1b[J", p.painted)
 	}
 	screen.WriteString(settled)
-	if p.painted = len(p.steps); p.painted > 0 {
+	// Lines that scrolled off the screen could not be painted over.
+	const mostShown = 12
+	if p.painted = min(len(p.steps), mostShown); p.painted > 0 {
 		frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 		spinner := p.styled(cyan, string(frames[int(time.Since(p.began)/repaintEvery)%len(frames)]))
 		usage := p.total
 		screen.WriteString("\x1b[?7l")
-		for _, step := range p.steps {
-			fmt.Fprintf(&screen, "%s %-10s %6s  %s\n", spinner, step.name, elapsed(time.Since(step.began).Truncate(time.Second).Milliseconds()), step.activity)
+		for i, step := range p.steps {
+			if i < mostShown {
+				fmt.Fprintf(&screen, "%s %-10s %6s  %s\n", spinner, step.name, elapsed(time.Since(step.began).Truncate(time.Second).Milliseconds()), step.activity)
+			}
 			usage = usage.Add(step.earlier).Add(step.current)
 		}
-		footer := fmt.Sprintf("  run %s · %s · %s", p.run, elapsed(time.Since(p.began).Truncate(time.Second).Milliseconds()), spending(usage))
+		for _, line := range p.tasks.upcoming() {
+			screen.WriteString(p.styled(dim, line) + "\n")
+			p.painted++
+		}
+		footer := fmt.Sprintf("  run %s%s · %s · %s", p.run, p.tasks.tally(), elapsed(time.Since(p.began).Truncate(time.Second).Milliseconds()), spending(usage))
 		screen.WriteString(p.styled(dim, footer) + "\n\x1b[?7h")
 		p.painted++
 	}

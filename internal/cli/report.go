@@ -36,7 +36,10 @@ func outcomeReport(run *millrun.Run) string {
 	}
 	r.headline(run)
 	if run.Waiting != nil && run.Waiting.Step == "plan" {
-		r.plan(run.Plan)
+		r.plan(run)
+	}
+	if run.Kind == record.KindGoal && run.Status == millrun.Succeeded && run.Commit == "" {
+		r.field("answer", run.Output)
 	}
 	r.evidence(run)
 	r.field("spent", elapsed(run.ActiveMS)+" · "+spending(run.Usage))
@@ -48,7 +51,7 @@ func outcomeReport(run *millrun.Run) string {
 func statusReport(run *millrun.Run) string {
 	var r report
 	r.headline(run)
-	r.field(map[record.Kind]string{record.KindRun: "prompt", record.KindImplement: "ticket"}[run.Kind], run.Title)
+	r.field(map[record.Kind]string{record.KindRun: "prompt", record.KindImplement: "ticket", record.KindGoal: "goal"}[run.Kind], run.Title)
 	r.field("in", run.Dir)
 	if run.Kind == record.KindRun {
 		r.field("session", run.SessionID)
@@ -60,7 +63,7 @@ func statusReport(run *millrun.Run) string {
 		r.field("worktree", run.Worktree)
 	}
 	if run.Plan != nil && run.Status != millrun.Succeeded {
-		r.plan(run.Plan)
+		r.plan(run)
 	}
 	r.evidence(run)
 	for _, notice := range run.Notices {
@@ -76,7 +79,7 @@ func gateReport(run *millrun.Run) string {
 	var r report
 	r.linef("%s", run.Waiting.Message)
 	if run.Waiting.Step == "plan" {
-		r.plan(run.Plan)
+		r.plan(run)
 	} else {
 		r.evidence(run)
 		r.field("see it", "millrun diff "+run.ID)
@@ -108,9 +111,9 @@ func (r *report) headline(run *millrun.Run) {
 		r.linef("run %s failed (%s)", run.ID, string(run.Error.Code))
 		r.field("why", run.Error.Message)
 	case run.Status == millrun.Succeeded && run.Receipt != nil && !run.Verified:
-		r.linef("run %s succeeded: reviewed, but NOT verified, since a check is red or ran no test", run.ID)
-	case run.Status == millrun.Succeeded && run.Kind != record.KindRun && !run.Verified:
-		r.linef("run %s succeeded: reviewed, but NOT verified, since it had no checks", run.ID)
+		r.linef("run %s succeeded, but is NOT verified, since a check is red or ran no test", run.ID)
+	case run.Status == millrun.Succeeded && run.Commit != "" && !run.Verified:
+		r.linef("run %s succeeded, but is NOT verified, since it had no checks", run.ID)
 	case run.Status == millrun.Succeeded:
 		r.linef("run %s succeeded", run.ID)
 	default:
@@ -121,7 +124,9 @@ func (r *report) headline(run *millrun.Run) {
 	}
 }
 
-func (r *report) plan(plan *record.Plan) {
+func (r *report) plan(run *millrun.Run) {
+	plan := run.Plan
+	r.graph(run)
 	r.field("plan", plan.Proposal)
 	r.field("design", plan.Design)
 	for _, list := range []struct {
@@ -195,6 +200,8 @@ func (r *report) next(run *millrun.Run) {
 		commands = []string{"millrun diff " + run.ID, resume + " --recover developer", resume + " --recover developer --discard"}
 	case wait.For == record.NeedRecovery && wait.Step == "agent":
 		commands = append(commands, resume+" --recover agent")
+	case wait.For == record.NeedRecovery && run.Kind == record.KindGoal:
+		commands = []string{"millrun diff " + run.ID + "/TASK", resume + " --recover all", resume + " --recover all --discard"}
 	case wait.For == record.NeedQuota:
 		commands = append(commands, resume+" --wait")
 	case wait.For == record.NeedBudget:

@@ -30,9 +30,12 @@ func (d *Driver) startAttempt(task flow.Task) *Job {
 	number := len(step.Attempts) + 1
 	step.Status = record.StepRunning
 	step.Attempts = append(step.Attempts, record.Attempt{Number: number, Status: record.StepRunning, StartedAt: time.Now()})
-	d.announceStep(record.Payload{Event: agent.Event{Type: record.EventStepStarted}, Step: task.Step, Attempt: number})
+	d.announce(record.Payload{Event: agent.Event{Type: record.EventStepStarted}, Step: task.Step, Attempt: number})
 
 	job := &Job{Step: task.Step, Attempt: number, driver: d, background: task.Background}
+	if of := d.state.Task(task.Step); of != nil {
+		job.TaskID = of.ID
+	}
 	d.running[task.Step] = job
 	return job
 }
@@ -47,7 +50,12 @@ func (d *Driver) finishAttempt(done finished) {
 	for _, notice := range outcome.Notices {
 		d.state.Notice("%s", d.engine.Mask(notice))
 	}
+	d.tick()
 	d.endAttempt(step, d.flow.Apply(d.state, step, outcome), outcome.Err, time.Now())
+	if outcome.Commit != "" {
+		attempt := lastAttempt(d.edit(step))
+		attempt.Commit, attempt.Tree = outcome.Commit, outcome.Tree
+	}
 }
 
 func (d *Driver) endAttempt(id string, verdict flow.Verdict, cause *agent.Error, at time.Time) {
@@ -62,14 +70,7 @@ func (d *Driver) endAttempt(id string, verdict flow.Verdict, cause *agent.Error,
 	if cause != nil {
 		event.Code = cause.Code
 	}
-	d.announceStep(record.Payload{Event: event, Step: id, Attempt: attempt.Number, DurationMS: attempt.DurationMS})
-}
-
-// announceStep leaves out the steps of an in-place run, whose log is its agent's.
-func (d *Driver) announceStep(payload record.Payload) {
-	if d.state.Kind != record.KindRun {
-		d.announce(payload)
-	}
+	d.announce(record.Payload{Event: event, Step: id, Attempt: attempt.Number, DurationMS: attempt.DurationMS})
 }
 
 // conclude records why the run stops.
@@ -110,10 +111,12 @@ func reason(code agent.Code) string {
 		return "unavailable"
 	case agent.AuthMissing:
 		return "auth_missing"
-	case agent.ExecutionFailed:
+	case agent.ExecutionFailed, record.Stopped:
 		return "execution_failed"
-	case agent.OutputInvalid, record.AttemptsExhausted, record.NoProgress, record.BoundaryViolated:
+	case agent.OutputInvalid, record.AttemptsExhausted, record.NoProgress, record.BoundaryViolated, record.ValidationFailed:
 		return "validation_failed"
+	case record.TaskGraphInvalid:
+		return "task_graph_invalid"
 	}
 	return "failed"
 }

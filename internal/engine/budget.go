@@ -65,7 +65,8 @@ func (j *Job) Reserve(ctx context.Context, invocation record.Invocation) (agent.
 	return limits, d.commit()
 }
 
-// allot gives an invocation all that the run and its kin have not spent or reserved.
+// allot gives an invocation its share of what the run and its kin have not spent
+// or reserved. One that uses its share up may ask again.
 func (d *Driver) allot(ctx context.Context, limits *agent.Limits) error {
 	kin, err := d.engine.Store.HeldByKin(ctx, d.state.ID, cmp.Or(d.state.Parent, d.state.ID))
 	if err != nil {
@@ -86,6 +87,11 @@ func (d *Driver) allot(ctx context.Context, limits *agent.Limits) error {
 		if limits.CostUSD = budget.CostUSD - own.CostUSD - kin.CostUSD; limits.CostUSD <= 0 {
 			return agent.Errorf(agent.LimitReached, "the run has spent $%.4g of its $%.4g", own.CostUSD+kin.CostUSD, budget.CostUSD)
 		}
+	}
+	if sharers := d.state.Settings.Sharers; sharers > 1 {
+		limits.Turns = (limits.Turns + sharers - 1) / sharers
+		limits.Tokens = (limits.Tokens + int64(sharers) - 1) / int64(sharers)
+		limits.CostUSD /= float64(sharers)
 	}
 	return nil
 }

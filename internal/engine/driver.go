@@ -103,7 +103,7 @@ func (d *Driver) begin(ctx context.Context, cancel context.CancelFunc) error {
 	d.clock = time.Now()
 	stored := d.state.Status != record.Queued
 	d.state.Status, d.state.Waiting, d.state.Error = record.Running, nil, nil
-	d.next.Events = append(d.next.Events, store.Entry{Payload: record.Payload{Event: agent.Event{Type: agent.RunStarted}}})
+	d.narrate(record.Payload{Event: agent.Event{Type: agent.RunStarted, Usage: new(d.state.Usage)}})
 	if !stored {
 		return nil
 	}
@@ -146,7 +146,7 @@ func (d *Driver) advance(ctx context.Context, performer Performer, results chan<
 			case jobCtx.Err() != nil:
 				outcome.Err = errCancelled()
 			case outcome.Err.Code == agent.Cancelled:
-				outcome.Err = agent.Errorf(agent.ExecutionFailed, "the agent was stopped by something other than millrun")
+				outcome.Err = agent.Errorf(record.Stopped, "the agent was stopped by something other than millrun")
 			}
 			results <- finished{job, outcome}
 		}()
@@ -216,7 +216,13 @@ func (d *Driver) steer(text string) {
 // a transition that did not happen.
 func (d *Driver) announce(payload record.Payload) {
 	d.announceNotices()
-	d.next.Events = append(d.next.Events, store.Entry{Payload: payload})
+	d.narrate(payload)
+}
+
+func (d *Driver) narrate(payload record.Payload) {
+	for _, told := range d.flow.Narrate(d.state, payload) {
+		d.next.Events = append(d.next.Events, store.Entry{Payload: told})
+	}
 }
 
 func (d *Driver) announceNotices() {

@@ -16,6 +16,8 @@ type Job struct {
 	Step  string
 	// Attempt counts from 1 and never resets.
 	Attempt int
+	// TaskID is set if the step is a task of a goal.
+	TaskID string
 
 	driver     *Driver
 	background bool
@@ -30,12 +32,12 @@ func (j *Job) Emit(event agent.Event) {
 		j.driver.claim.Append(&record.Payload{Event: event})
 		return
 	}
-	j.driver.claim.Append(&record.Payload{Event: agent.Event{Type: record.EventAgent}, Step: j.Step, Attempt: j.Attempt, Agent: new(event)})
+	j.driver.claim.Append(&record.Payload{Event: agent.Event{Type: record.EventAgent}, Step: j.Step, Attempt: j.Attempt, TaskID: j.TaskID, Agent: new(event)})
 }
 
 // Output logs a piece of a command's output.
 func (j *Job) Output(command, text string) {
-	j.driver.claim.Append(&record.Payload{Event: agent.Event{Type: record.EventCheckOutput, Name: command, Text: text}, Step: j.Step, Attempt: j.Attempt})
+	j.driver.claim.Append(&record.Payload{Event: agent.Event{Type: record.EventCheckOutput, Name: command, Text: text}, Step: j.Step, Attempt: j.Attempt, TaskID: j.TaskID})
 }
 
 // Seat returns the role's conversation as it stands now.
@@ -63,4 +65,12 @@ func (j *Job) Steps() []record.Step {
 		steps[i].Attempts = slices.Clone(steps[i].Attempts)
 	}
 	return steps
+}
+
+// LastAttempt returns the latest attempt at a step that has one.
+func (j *Job) LastAttempt(step string) record.Attempt {
+	d := j.driver
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return *lastAttempt(&d.state.Steps[d.places[step]])
 }

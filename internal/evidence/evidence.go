@@ -23,7 +23,7 @@ func Of(run *record.Run, setup []string) *record.Evidence {
 		SchemaVersion: record.EvidenceSchema, Run: run.ID, Tree: run.Tree, Base: run.Base.Commit, Verified: run.Verified,
 		ChecksFrom: run.Settings.ChecksFrom, Setup: append([]string{}, setup...), Copy: run.Settings.Copy,
 		Checks: []record.CheckResult{}, Findings: []record.Finding{}, TestChanges: run.Plan.TestChanges,
-		Review: new(*run.Review), Approvals: run.Approvals, Usage: run.Usage,
+		Approvals: run.Approvals, Usage: run.Usage,
 	}
 	if run.Receipt != nil {
 		evidence.NewTests = run.Receipt.NewTests
@@ -36,14 +36,21 @@ func Of(run *record.Run, setup []string) *record.Evidence {
 		finding.Detail = ""
 		evidence.Findings = append(evidence.Findings, finding)
 	}
-	evidence.Review.Criteria = slices.Clone(run.Review.Criteria)
-	for i := range evidence.Review.Criteria {
-		evidence.Review.Criteria[i].Evidence = text.Cut(strings.ReplaceAll(run.Review.Criteria[i].Evidence, run.Worktree+"/", ""), 200)
+	if run.Review != nil {
+		evidence.Review = new(*run.Review)
+		evidence.Review.Criteria = slices.Clone(run.Review.Criteria)
+		for i, criterion := range run.Review.Criteria {
+			evidence.Review.Criteria[i].Evidence = text.Cut(strings.ReplaceAll(criterion.Evidence, run.Worktree+"/", ""), 200)
+		}
 	}
 	for _, step := range run.Steps {
 		for _, attempt := range step.Attempts {
 			for _, call := range attempt.Invocations {
-				if worker := (record.Worker{Step: step.ID, Agent: call.Agent, Model: call.Model}); !slices.Contains(evidence.Agents, worker) {
+				worker := record.Worker{Step: step.ID, Agent: call.Agent, Model: call.Model}
+				if _, isRole := run.Settings.Roles[step.ID]; !isRole {
+					worker.Step = "tasks"
+				}
+				if !slices.Contains(evidence.Agents, worker) {
 					evidence.Agents = append(evidence.Agents, worker)
 				}
 			}

@@ -57,7 +57,7 @@ func settleFindings(s *State, open []record.Finding) Decision {
 			record.FindingOldTestsFail, record.FindingVanished, record.FindingSkipped, record.FindingNeverRan,
 		}, f.Kind)
 	})
-	if amendable && !s.Progress.Amended {
+	if amendable && !s.Progress.Amended && s.Kind == record.KindImplement {
 		return ready(Architect)
 	}
 	var lines []string

@@ -33,6 +33,10 @@ const (
 	Verify    = "verify"
 	Reviewer  = "reviewer"
 	Archive   = "archive"
+
+	Planner = "planner"
+	// Merge joins the results of a goal's tasks.
+	Merge = "merge"
 )
 
 // Flow is the logic of one kind of run.
@@ -44,6 +48,8 @@ type Flow interface {
 	Apply(s *State, step string, outcome *Outcome) Verdict
 	// Orphaned records that the process performing step has died.
 	Orphaned(s *State, step string)
+	// Narrate returns what the log says of an event about the run or a step.
+	Narrate(s *State, event record.Payload) []record.Payload
 	// Resume applies a person's request. After an error s must be discarded.
 	Resume(s *State, request *Request) error
 }
@@ -57,6 +63,8 @@ func For(s *State) (Flow, error) {
 			return single{}, nil
 		case record.KindImplement:
 			return implement{}, nil
+		case record.KindGoal:
+			return goal{}, nil
 		}
 	}
 	return nil, agent.Errorf(record.Incompatible, "run %s is a %q run of flow version %d; this millrun drives version %d",
@@ -98,7 +106,12 @@ type Outcome struct {
 	Ignored    []string
 	HeldBack   []string
 
-	Answer   string
+	Answer string
+	Graph  *record.Graph
+	// Commit and Tree are a task's result.
+	Commit, Tree string
+	// Partial has the tree of each task's unfinished edits; "" drops them.
+	Partial  map[string]string
 	Plan     *record.Plan
 	Report   *record.Report
 	Receipt  *record.Receipt

@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -47,6 +46,9 @@ func owed(s *State) Decision {
 		return ready(Architect)
 	case unapproved(s, PlanGate):
 		return awaitApproval(s, PlanGate, fmt.Sprintf("the plan %q needs your approval", s.Plan.Name))
+	case p.Correction != nil && p.Rounds >= s.Settings.Limits.Attempts && s.Kind == record.KindGoal:
+		return Decision{Error: agent.Errorf(record.ValidationFailed, "the merged tree does not pass: %s", p.Correction.Summary).
+			WithHint("mend it by hand in %s and resume, or just resume to have an agent mend it", s.Worktree)}
 	case p.Correction != nil && p.Rounds >= s.Settings.Limits.Attempts:
 		return Decision{Error: agent.Errorf(record.AttemptsExhausted, "no accepted change after %s: %s",
 			count(p.Rounds, "attempt"), p.Correction.Summary)}
@@ -56,7 +58,7 @@ func owed(s *State) Decision {
 		return ready(Verify)
 	case len(s.OpenFindings()) > 0:
 		return settleFindings(s, s.OpenFindings())
-	case !reviewed(s):
+	case s.Kind != record.KindGoal && !reviewed(s):
 		return ready(Reviewer)
 	case p.Heard < len(s.Notes) && !underWay(s, Archive):
 		// Guidance that came after the last turn began must still reach an agent.
@@ -99,8 +101,10 @@ func subject(s *State, gate string) string {
 	if gate == Archive {
 		return s.Tree
 	}
-	plan, _ := json.Marshal(s.Plan) // Plain strings always encode.
-	return digest(string(plan))
+	if s.Kind == record.KindGoal {
+		return s.Progress.GraphID
+	}
+	return digestOf(s.Plan)
 }
 
 func unapproved(s *State, gate string) bool {
@@ -120,10 +124,7 @@ func awaitApproval(s *State, gate, message string) Decision {
 func (implement) Apply(s *State, step string, outcome *Outcome) Verdict {
 	defer func() { s.Verified = verified(s) }()
 	p := &s.Progress
-	for _, path := range outcome.HeldBack {
-		s.HeldBack = append(s.HeldBack, path)
-		s.Notice("%s looks like a credentials file, so it was held back: it is in the worktree, and not in the change", path)
-	}
+	heldBack(s, outcome)
 	if outcome.Err != nil {
 		if step == Developer && outcome.Candidate != nil {
 			beginEdits(s)
@@ -158,6 +159,13 @@ func (implement) Apply(s *State, step string, outcome *Outcome) Verdict {
 		return succeeded(s.Branch)
 	}
 	return succeeded(outcome.Summary)
+}
+
+func heldBack(s *State, outcome *Outcome) {
+	for _, path := range outcome.HeldBack {
+		s.HeldBack = append(s.HeldBack, path)
+		s.Notice("%s looks like a credentials file, so it was held back: it is in the worktree, and not in the change", path)
+	}
 }
 
 func (implement) Orphaned(s *State, step string) {

@@ -217,7 +217,7 @@ func (r *Request) invalidate(s *State) error {
 			delete(p.Seats, Architect)
 			fallthrough
 		case Developer:
-			p.Rollback, p.Checkpoint, p.Unrecovered = Candidate{MainRepository: s.Base.Tree}, nil, ""
+			p.Rollback, p.Checkpoint, p.Unrecovered = s.BaseCandidate(), nil, ""
 			p.Developed, p.Correction, p.Rejected, p.Escalated = false, nil, nil, false
 			if p.Question != nil && p.Question.Step == Developer {
 				p.Question = nil

@@ -37,7 +37,7 @@ type Progress struct {
 	Seats map[string]Seat `json:"seats,omitempty"`
 	// Heard is how many of the person's notes a finished agent turn has seen.
 	Heard int `json:"heard,omitempty"`
-	// Answered says that an in-place run has its answer.
+	// Answered says that a run which delivers no tree has its answer.
 	Answered bool `json:"answered,omitempty"`
 
 	Prepared   bool `json:"prepared,omitempty"`
@@ -69,6 +69,14 @@ type Progress struct {
 	Amended bool `json:"amended,omitempty"`
 	// Accepted are the ids of the findings that a person has let stand.
 	Accepted []string `json:"accepted,omitempty"`
+
+	// GraphID identifies a goal's graph.
+	GraphID string `json:"graphId,omitempty"`
+	// Tasks holds the tasks that have met trouble, by step.
+	Tasks map[string]TaskProgress `json:"tasks,omitempty"`
+	// Void says how many of a step's attempts have been invalidated.
+	Void   map[string]int `json:"void,omitempty"`
+	Merged bool           `json:"merged,omitempty"`
 
 	Delivery *Delivery `json:"delivery,omitempty"`
 	// Revising says that a person has asked for more than Delivery holds.
@@ -115,6 +123,11 @@ func (c Candidate) ID() string {
 	return digest(parts...)
 }
 
+func digestOf[T record.Plan | record.Graph](value *T) string {
+	encoded, _ := json.Marshal(value) // Plain strings and numbers always encode.
+	return digest(string(encoded))
+}
+
 func digest(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return hex.EncodeToString(sum[:8])
@@ -125,6 +138,7 @@ func (s *State) View() *State {
 	view := *s
 	view.Steps = nil
 	view.Progress.Seats = maps.Clone(s.Progress.Seats)
+	view.Progress.Tasks = maps.Clone(s.Progress.Tasks)
 	return &view
 }
 
@@ -151,9 +165,24 @@ func (s *State) SetSeat(role string, seat Seat) {
 	s.Progress.Seats[role] = seat
 }
 
+// roleAt returns who is to perform a step. A goal's developer does its tasks and its merge.
+func (s *State) roleAt(step string) record.Role {
+	role, named := s.Settings.Roles[step]
+	if !named && s.Kind == record.KindGoal {
+		role = s.Settings.Roles[Developer]
+	}
+	if task := s.Task(step); task != nil && task.AgentID != "" && task.AgentID != role.Agent {
+		return record.Role{Agent: task.AgentID, Fallback: role.Fallback}
+	}
+	return role
+}
+
+// BaseCandidate returns the candidate that holds no change.
+func (s *State) BaseCandidate() Candidate { return Candidate{MainRepository: s.Base.Tree} }
+
 // Cast returns who performs a role's next turn.
 func (s *State) Cast(role string) record.Role {
-	cast := s.Settings.Roles[role]
+	cast := s.roleAt(role)
 	if n := s.Progress.Seats[role].Fallback; n > 0 {
 		// Model names and efforts belong to the first agent.
 		return record.Role{Agent: cast.Fallback[n-1]}

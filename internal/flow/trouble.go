@@ -38,7 +38,7 @@ func troubled(s *State, step string, err *agent.Error) Verdict {
 	case agent.Cancelled:
 		return Verdict{record.StepInterrupted, err.Message}
 	case agent.QuotaExhausted:
-		seat, fallback := s.Progress.Seats[step], s.Settings.Roles[step].Fallback
+		seat, fallback := s.Progress.Seats[step], s.roleAt(step).Fallback
 		if seat.Fallback == len(fallback) {
 			return hold(record.NeedQuota, record.StepPaused)
 		}

@@ -39,7 +39,7 @@ func settings() []string {
 func toolPath(t testing.TB) string {
 	t.Helper()
 	dirs := []string{t.TempDir()}
-	for name := range strings.FieldsSeq("git go sh bash env cat chmod cp echo false grep head ln ls mkdir mv printf rm sed sleep tail test touch tr true wc") {
+	for name := range strings.FieldsSeq("git go sh bash env awk cat mktemp chmod cp echo false grep head ln ls mkdir mv printf rm sed sleep tail test touch tr true wc") {
 		path, err := exec.LookPath(name)
 		switch {
 		case err != nil:

@@ -65,6 +65,11 @@ func (w *work) commitMessage(ctx context.Context) (string, error) {
 // prose is the part of the commit's message that is for people.
 func prose(s *flow.State) string {
 	request, body := s.Settings.Prompt, s.Plan.Proposal
+	if s.Settings.Graph != nil {
+		for _, task := range s.Settings.Graph.Tasks {
+			body += "- " + text.Line(task.Title, 100) + "\n"
+		}
+	}
 	if s.Progress.Delivery != nil {
 		body = s.Output
 		for _, note := range s.Notes {

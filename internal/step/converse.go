@@ -11,7 +11,6 @@ import (
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/check"
-	"github.com/millrun/millrun/internal/config"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/role"
 	"github.com/millrun/millrun/internal/shape"
@@ -20,25 +19,6 @@ import (
 
 // maxBackoff bounds the total wait between the retries of one attempt.
 const maxBackoff = time.Minute
-
-// Permission returns what a step's agent may do.
-func Permission(settings *record.Settings, step string) agent.Permission {
-	switch step {
-	case flow.Agent:
-		return settings.Permission
-	case flow.Developer:
-		return agent.WorkspaceWrite
-	}
-	return agent.ReadOnly
-}
-
-// RoleOf returns the name by which configuration knows a step's agent.
-func RoleOf(step string) string {
-	if step == flow.Agent {
-		return config.RunRole
-	}
-	return step
-}
 
 // conversation is one attempt's exchange with an agent: a turn, its retries and
 // at most one repair.
@@ -57,7 +37,7 @@ type conversation struct {
 
 // converse gets a valid reply to a turn, and leaves the role's seat updated.
 func (w *work) converse(ctx context.Context, seat flow.Seat, turn role.Turn) (agent.Result, error) {
-	adapter, request, err := w.Roster.Request(RoleOf(w.Step), w.State.Cast(w.Step))
+	adapter, request, err := w.Roster.Request(roleOf(w.Step), w.State.Cast(w.Step))
 	if err != nil {
 		return agent.Result{}, err
 	}
@@ -79,15 +59,16 @@ func (w *work) converse(ctx context.Context, seat flow.Seat, turn role.Turn) (ag
 // place says where, and as whom, the agent works.
 func (w *work) place(request *agent.Request) {
 	s := w.State
-	request.Dir, request.AddDirs = cmp.Or(s.Worktree, s.Dir), s.Settings.AddDirs
-	request.Permission = Permission(s.Settings, w.Step)
+	request.Dir, request.AddDirs = cmp.Or(w.dir, s.Worktree, s.Dir), s.Settings.AddDirs
+	request.Permission = permission(s.Settings, w.Step)
 	request.Sandbox.Protected = w.protected()
 	request.StateDir, request.Tag = filepath.Join(w.Home, "conversations"), s.Key()
 	roleName := ""
 	if w.Repo != nil {
-		request.Env, roleName = check.Environ(request.Dir, check.Relocate(request.Env, w.Repo.Root, request.Dir)), w.Step
+		request.Env, roleName = check.Environ(request.Dir, check.Relocate(request.Env, w.Repo.Root, request.Dir)), roleOf(w.Step)
 	}
-	request.Env = append(request.Env, "MILLRUN_RUN="+s.ID, "MILLRUN_ROLE="+roleName, "MILLRUN_ATTEMPT="+strconv.Itoa(w.Attempt), "MILLRUN_TASK=")
+	request.Env = append(request.Env, "MILLRUN_RUN="+s.ID, "MILLRUN_ROLE="+roleName, "MILLRUN_ATTEMPT="+strconv.Itoa(w.Attempt), "MILLRUN_TASK="+w.TaskID)
+	request.Env = append(request.Env, w.env...)
 }
 
 // invoke launches the agent once: reserved before, settled after.
@@ -106,6 +87,9 @@ func (c *conversation) invoke(ctx context.Context, purpose record.Purpose) (agen
 		return agent.Result{}, err
 	}
 
+	if c.timeout > 0 {
+		request.Limits.Timeout = min(c.timeout, cmp.Or(request.Limits.Timeout, c.timeout))
+	}
 	began := time.Now()
 	result, err := agent.Run(ctx, c.adapter, &request, c.relay)
 	c.seat.Session = result.Session
@@ -176,6 +160,10 @@ func (c *conversation) recover(ctx context.Context, result agent.Result, failure
 		c.notice(fmt.Sprintf("the %s's conversation could not go on (%s), so a new one was started with the full context", c.Step, failure.Message))
 		return record.PurposeRetry, nil
 
+	case failure.Code == agent.LimitReached && c.State.Settings.Sharers > 1 && result.Turns > 0:
+		// It has used up its share, which need not be the whole budget.
+		return record.PurposeRetry, nil
+
 	case !failure.Retryable || c.retries == len(c.Backoff):
 		return "", failure
 
@@ -202,12 +190,7 @@ func (c *conversation) backOff(ctx context.Context, failure *agent.Error) error 
 	if err := c.Save(c.seat); err != nil {
 		return err
 	}
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return sleep(ctx, wait)
 }
 
 func (c *conversation) warn(message string) {

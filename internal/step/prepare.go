@@ -8,6 +8,7 @@ import (
 	"github.com/millrun/millrun/internal/check"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/workspace"
+	"github.com/millrun/millrun/record"
 )
 
 // prepare makes the agents' worktree, or mends it, and reads what it holds now.
@@ -41,6 +42,11 @@ func (w *work) prepare(ctx context.Context) error {
 		}
 		w.notice("the edits that were rolled back are kept at " + ref)
 		tree = target
+	}
+	if s.Kind == record.KindGoal {
+		if err := w.rescueSlots(ctx); err != nil {
+			return err
+		}
 	}
 	return w.propose(ctx, tree)
 }

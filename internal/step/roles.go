@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/check"
@@ -12,6 +13,7 @@ import (
 	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/internal/role"
 	"github.com/millrun/millrun/internal/spec"
+	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
 )
 
@@ -78,7 +80,11 @@ func (w *work) developer(ctx context.Context) error {
 			return err
 		}
 	}
-	reply, failure := w.ask(ctx, w.Seat(), role.Developer(w.State, w.Prompt, changes))
+	turn := role.Developer
+	if w.State.Kind == record.KindGoal {
+		turn = role.Mend
+	}
+	reply, failure := w.ask(ctx, w.Seat(), turn(w.State, w.Prompt, changes))
 
 	// Whatever became of the agent, its edits are kept.
 	ctx = context.WithoutCancel(ctx)
@@ -95,7 +101,10 @@ func (w *work) developer(ctx context.Context) error {
 	if err := w.leftOut(ctx, tree); err != nil {
 		return err
 	}
-	w.outcome.Report = &record.Report{}
+	w.outcome.Report = &record.Report{Status: "done"}
+	if w.State.Kind == record.KindGoal {
+		return json.Unmarshal(reply, &w.outcome.Report.Summary)
+	}
 	return json.Unmarshal(reply, w.outcome.Report)
 }
 
@@ -153,6 +162,11 @@ func (w *work) ask(ctx context.Context, seat flow.Seat, turn role.Turn) (json.Ra
 	}
 	if err != nil {
 		return nil, err
+	}
+	if turn.Schema == nil {
+		if result.Structured, err = json.Marshal(text.Cut(strings.TrimSpace(result.Text), answerBytes)); err != nil {
+			return nil, err
+		}
 	}
 	seat = w.Seat()
 	seat.Reply = &flow.Reply{JSON: result.Structured, Tree: w.State.Tree}

@@ -3,6 +3,7 @@ package step
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/check"
@@ -142,10 +143,14 @@ func runIn[R record.CheckResult | check.Report](ctx context.Context, w *work, wo
 	}
 	defer cancel()
 	w.Emit(agent.Event{Type: agent.Status, Name: "command", Message: command})
+	boundary := &proc.Boundary{Writable: slices.Clone(w.Roster.User.Sandbox.Writable), Protected: append(w.protected(), worktree.Path)}
+	if w.State.Settings.Permission != agent.ReadOnly || !w.validating {
+		boundary.Writable = append(boundary.Writable, worktree.Path)
+	}
 	runner := &check.Runner{
-		Dir: worktree.Path, Env: check.Relocate(w.Roster.Env, w.Repo.Root, worktree.Path), Tag: w.State.Key(), Output: w.Output,
+		Dir: worktree.Path, Env: append(check.Relocate(slices.Clone(w.Roster.Env), w.Repo.Root, worktree.Path), w.env...), Tag: w.State.Key(), Output: w.Output,
 		Timeout:  record.Duration(w.State.Settings.Limits.CheckTimeoutMS),
-		Boundary: &proc.Boundary{Writable: append([]string{worktree.Path}, w.Roster.User.Sandbox.Writable...), Protected: w.protected()},
+		Boundary: boundary,
 	}
 	return run(runner, ctx, command)
 }

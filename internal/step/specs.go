@@ -14,6 +14,9 @@ const briefBytes = 24_000
 
 // specTree returns the base, or nil if it keeps no specs.
 func (w *work) specTree(ctx context.Context) (fs.FS, error) {
+	if w.State.Kind != record.KindImplement {
+		return nil, nil
+	}
 	files, err := w.files(ctx, w.State.Base.Tree)
 	if tree := w.Repo.FS(ctx, w.State.Base.Tree, files); err == nil && (spec.Present(tree) || w.State.Settings.Change != nil) {
 		return tree, nil

@@ -29,6 +29,9 @@ type Performer struct {
 	// Backoff is the wait before each retry of a transient failure.
 	Backoff []time.Duration
 
+	slots slots
+	// conflicts holds a lock for each merge that an agent may be settling.
+	conflicts sync.Map
 	// listings spares listing a large tree again at every step.
 	listingsMu sync.Mutex
 	listings   map[string][]workspace.File
@@ -47,7 +50,12 @@ func (p *Performer) Perform(ctx context.Context, job *engine.Job) *flow.Outcome 
 		flow.Verify:    w.verify,
 		flow.Reviewer:  w.reviewer,
 		flow.Archive:   w.archive,
+		flow.Planner:   w.planner,
+		flow.Merge:     w.merge,
 	}[job.Step]
+	if job.TaskID != "" {
+		perform = w.task
+	}
 	err := perform(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
 		_, outOfTime := job.TimeLeft()
@@ -63,6 +71,13 @@ type work struct {
 	*engine.Job
 
 	outcome *flow.Outcome
+	// dir, env and timeout are those of a task, which works in a slot.
+	dir     string
+	env     []string
+	timeout time.Duration
+	// validating says that the commands being run are a model's, and so get no
+	// more permission than its task has.
+	validating bool
 }
 
 func (w *work) notice(message string) { w.outcome.Notices = append(w.outcome.Notices, message) }

@@ -35,6 +35,8 @@ type Claim struct {
 	wake     chan struct{}
 
 	mu sync.Mutex
+	// scope is the kind in each event's scope, if that is not "run".
+	scope string
 	// pending holds the events after sequence flushed, up to sequence.
 	pending  []byte
 	flushed  int64
@@ -182,6 +184,11 @@ func (c *Claim) Commit(t *Transition) error {
 	defer crashpoint.Around("transition")()
 	c.store.writing.Lock()
 	defer c.store.writing.Unlock()
+	if t.State.Kind == record.KindGoal {
+		c.mu.Lock()
+		c.scope = string(record.KindGoal)
+		c.mu.Unlock()
+	}
 	events, err := c.take(t.Events)
 	if err != nil {
 		return err

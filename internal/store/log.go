@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"database/sql"
 	"encoding/json"
 	"strconv"
@@ -152,7 +153,8 @@ func (c *Claim) encode(payload *record.Payload, terminal *record.Terminal) {
 	line = strconv.AppendInt(line, c.sequence, 10)
 	line = append(line, `,"timestamp":`...)
 	line = strconv.AppendInt(line, time.Now().UnixMilli(), 10)
-	line = append(line, `,"scope":{"kind":"run","id":"`...)
+	line = append(line, `,"scope":{"kind":"`...)
+	line = append(append(line, cmp.Or(c.scope, "run")...), `","id":"`...)
 	line = append(line, c.id...) // An id has no character that needs escaping.
 	line = append(line, `"},"event":`...)
 
@@ -166,7 +168,7 @@ func (c *Claim) encode(payload *record.Payload, terminal *record.Terminal) {
 
 func appendPayload(line []byte, payload *record.Payload) []byte {
 	switch inner := payload.Agent; {
-	case payload.DurationMS != 0:
+	case payload.DurationMS != 0 || payload.Dependencies != nil || payload.TaskID != "" && inner == nil:
 	case inner == nil && payload.Step == "" && payload.Attempt == 0 && streamed(&payload.Event):
 		return appendStreamed(line, &payload.Event)
 	case inner != nil && streamed(inner) && payload.Type == record.EventAgent && payload.Text == "" && onlyText(&payload.Event) &&
@@ -174,6 +176,9 @@ func appendPayload(line []byte, payload *record.Payload) []byte {
 		line = append(line, `{"type":"`+record.EventAgent+`","step":`...)
 		line, _ = jsontext.AppendQuote(line, payload.Step)
 		line = strconv.AppendInt(append(line, `,"attempt":`...), int64(payload.Attempt), 10)
+		if payload.TaskID != "" {
+			line, _ = jsontext.AppendQuote(append(line, `,"taskId":`...), payload.TaskID)
+		}
 		return append(appendStreamed(append(line, `,"event":`...), inner), '}')
 	}
 	return appendJSON(line, *payload)

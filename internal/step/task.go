@@ -1,0 +1,216 @@
+package step
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/check"
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/guard"
+	"github.com/millrun/millrun/internal/role"
+	"github.com/millrun/millrun/internal/roster"
+	"github.com/millrun/millrun/internal/text"
+	"github.com/millrun/millrun/internal/workspace"
+	"github.com/millrun/millrun/record"
+)
+
+// answerBytes is how much of a task's answer the run keeps. The log has it all.
+const answerBytes = 16 << 10
+
+// Crew returns the agents that a goal's tasks may name.
+func Crew(agents *roster.Roster, settings *record.Settings) role.Crew {
+	crew := role.Crew{Names: []string{settings.Roles[flow.Developer].Agent}}
+	crew.Admit = func(name string) error { return Admit(agents, settings, flow.Developer, record.Role{Agent: name}) }
+	for _, name := range agents.Names() {
+		if name != crew.Names[0] && crew.Admit(name) == nil {
+			crew.Names = append(crew.Names, name)
+		}
+	}
+	return crew
+}
+
+func (w *work) planner(ctx context.Context) error {
+	files, err := w.files(ctx, w.State.Tree)
+	if err != nil {
+		return err
+	}
+	crew := Crew(w.Roster, w.State.Settings)
+	reply, err := w.read(ctx, w.Seat(), role.Planner(w.State, w.Prompt, role.RepositoryMap(pathsOf(files), w.Prompt), crew))
+	if errors.Is(err, agent.OutputInvalid) {
+		return agent.Errorf(record.TaskGraphInvalid, "%s", text.Cut(agent.AsError(err, agent.OutputInvalid).Message, 500))
+	} else if err != nil {
+		return err
+	}
+	w.outcome.Graph, err = role.DecodeGraph(reply, w.State.Settings.Prompt, crew)
+	return err
+}
+
+// task does one task of a goal, in a slot that holds its dependencies' results.
+func (w *work) task(ctx context.Context) error {
+	task, progress := w.State.Task(w.Step), w.State.Progress.Tasks[w.Step]
+	if progress.Tries > 0 {
+		if err := sleep(ctx, record.Duration(w.State.Retry(task).BackoffMS)); err != nil {
+			return err
+		}
+	}
+	seat := flow.Seat{Fallback: w.Seat().Fallback, Reply: w.Seat().Reply, Heard: w.Seat().Heard}
+	results, answers := w.results(task.Dependencies)
+	slot, release, err := w.takeSlot(cmp.Or(append(results, w.base())...).Tree)
+	if err != nil {
+		return err
+	}
+	defer release()
+	start, err := w.join(ctx, results, func(tree string) (*workspace.Worktree, error) { return slot.Worktree, w.occupy(ctx, slot, tree) })
+	if err != nil {
+		return err
+	}
+	if progress.Partial == "" && w.State.Settings.Permission != agent.ReadOnly {
+		seat.Reply = nil // It spoke of edits that are gone.
+	}
+	if err := w.moveIn(ctx, slot, cmp.Or(progress.Partial, start.Tree)); err != nil {
+		return err
+	}
+
+	w.timeout = record.Duration(w.State.Settings.Schedule.TaskTimeoutMS)
+	reply, failure := w.ask(ctx, seat, role.Task(w.State, w.Prompt, task, answers))
+	lasting := context.WithoutCancel(ctx)
+	tree, err := slot.Snapshot(lasting)
+	if err != nil {
+		return errors.Join(failure, err)
+	}
+	resumable := tree
+	if failure == nil {
+		if failure = w.checkBounds(lasting, slot, task, start.Tree, tree); failure != nil {
+			resumable = "" // The next attempt starts clean.
+		} else {
+			failure = w.validate(ctx, slot, task)
+		}
+	}
+	if len(task.ValidationCommands) == 0 {
+		slot.holds = tree
+	}
+	if failure != nil {
+		w.outcome.Partial = map[string]string{w.Step: resumable}
+		_, err := w.keep(lasting, "discarded/"+tree[:12], tree)
+		return errors.Join(failure, err)
+	}
+	return w.keepResult(lasting, start, tree, reply)
+}
+
+func (w *work) base() workspace.Revision {
+	return workspace.Revision{Commit: w.State.Base.Commit, Tree: w.State.Base.Tree}
+}
+
+// results returns what tasks that have succeeded made, and said.
+func (w *work) results(ids []string) (revisions []workspace.Revision, answers []string) {
+	for _, id := range ids {
+		attempt := w.LastAttempt(flow.StepOf(id))
+		revisions = append(revisions, workspace.Revision{Commit: attempt.Commit, Tree: attempt.Tree})
+		answers = append(answers, id+": "+attempt.Summary)
+	}
+	return revisions, answers
+}
+
+func (w *work) moveIn(ctx context.Context, slot *slot, tree string) error {
+	if err := w.occupy(ctx, slot, tree); err != nil {
+		return err
+	}
+	if broken, err := w.makeReady(ctx, slot.Worktree, tree); err != nil {
+		return err
+	} else if broken != nil {
+		w.notice("set-up fails on the results of earlier tasks: " + broken.Command)
+	}
+	return slot.SetMark(occupantMark, occupant(w.Step, w.Attempt))
+}
+
+// checkBounds refuses edits that a task may not make, or that no tree can hold.
+func (w *work) checkBounds(ctx context.Context, slot *slot, task *record.Task, from, to string) error {
+	files, err := w.files(ctx, w.State.Base.Tree)
+	if err != nil {
+		return err
+	}
+	if edited, err := slot.EditedSubmodules(ctx, files); err != nil {
+		return err
+	} else if len(edited) > 0 {
+		return agent.Errorf(record.ValidationFailed, "edits inside a submodule cannot be delivered: %s", strings.Join(edited, ", "))
+	}
+	readOnly := w.State.Settings.Permission == agent.ReadOnly
+	if from == to || len(task.AllowedFiles) == 0 && !readOnly {
+		return nil
+	}
+	outside, err := w.changedOutside(ctx, from, to, task.AllowedFiles)
+	switch {
+	case readOnly:
+		return w.trespass("the worktree", outside)
+	case len(outside) > 0:
+		return agent.Errorf(record.ValidationFailed, "it changed files outside its allowedFiles: %s", text.Cut(strings.Join(outside, ", "), 500))
+	}
+	return err
+}
+
+// changedOutside lists the changed paths that no pattern or folder covers.
+func (w *work) changedOutside(ctx context.Context, from, to string, patterns []string) ([]string, error) {
+	changes, err := w.Repo.Changes(ctx, from, to)
+	var outside []string
+	for _, change := range changes {
+		for _, name := range []string{change.OldPath, change.Path} {
+			covers := func(pattern string) bool {
+				pattern = path.Clean(pattern)
+				return doublestar.MatchUnvalidated(pattern, name) || strings.HasPrefix(name+"/", pattern+"/") || pattern == "."
+			}
+			if name != "" && !slices.ContainsFunc(patterns, covers) {
+				outside = append(outside, name)
+			}
+		}
+	}
+	return outside, err
+}
+
+func (w *work) validate(ctx context.Context, slot *slot, task *record.Task) error {
+	w.validating = true
+	for _, command := range task.ValidationCommands {
+		report, err := runIn(ctx, w, slot.Worktree, command, (*check.Runner).Check)
+		if err != nil {
+			return err
+		}
+		if result := guard.Summarise(report); result.Status != record.CheckPassed {
+			return agent.Errorf(record.ValidationFailed, "%s failed\n%s", command, result.Excerpt)
+		}
+	}
+	return nil
+}
+
+// keepResult commits a task's tree on top of what it started from.
+func (w *work) keepResult(ctx context.Context, start workspace.Revision, tree string, reply json.RawMessage) (err error) {
+	result := start
+	if tree != start.Tree {
+		if result, err = w.Repo.Commit(ctx, tree, "Task "+w.Step, start.Commit); err != nil {
+			return err
+		}
+	}
+	if result != w.base() {
+		if err := w.Repo.Point(ctx, RefPrefix(w.State)+"/tasks/"+hash(w.Step), result.Commit); err != nil {
+			return err
+		}
+	}
+	w.outcome.Commit, w.outcome.Tree = result.Commit, result.Tree
+	return json.Unmarshal(reply, &w.outcome.Answer)
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
