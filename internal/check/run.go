@@ -38,12 +38,14 @@ type Report struct {
 	// Undefined says that the project does not define the check: it has no such
 	// make target, npm script, manifest or script file.
 	Undefined bool `json:"undefined,omitempty"`
+	// Written are the first of the fixtures that the check wrote to.
+	Written []string `json:"written,omitempty"`
 }
 
 // Check is [Runner.Run], and also listens to the test runners, however the
 // command wraps them.
 func (r *Runner) Check(ctx context.Context, command string) (Report, error) {
-	c := r.prepare(command)
+	started, c := time.Now(), r.prepare(command)
 	listener, err := results.Listen(r.Dir, c.env, c.masker)
 	if err != nil {
 		excerpt := "cannot prepare to read the tests' results: " + err.Error()
@@ -58,7 +60,7 @@ func (r *Runner) Check(ctx context.Context, command string) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{CheckResult: result, Set: listener.Set(ctx)}
+	report := Report{CheckResult: result, Set: listener.Set(ctx), Written: fixturesWritten(r.Dir, started)}
 	if result.Status != record.CheckPassed && result.Status != record.CheckTimedOut && len(report.Tests) == 0 && c.invalid == nil && undefined(r.Dir, c.args, result.Excerpt) {
 		report.Status, report.Undefined, report.Set = record.CheckFailed, true, results.Set{}
 	}

@@ -3,6 +3,7 @@ package guard
 import (
 	"bytes"
 	"context"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -35,8 +36,11 @@ type Subject struct {
 type Change struct {
 	Subject
 
+	baseFS fs.FS
 	judges *judge.Map
 	edits  []edit
+	// The source of the tests that the edited files declare on each side, by name.
+	sourceBefore, sourceAfter map[string][]string
 }
 
 type edit struct {
@@ -45,6 +49,8 @@ type edit struct {
 	kind judge.Kind
 	// declared says that the plan means this file to change.
 	declared bool
+	// stands says that the edit is kept when the base's judges are put back.
+	stands bool
 	// before and after are nil for a side that is missing or was not read.
 	before, after []byte
 	// mixed says that the file holds both code and judges, and rejudged is then
@@ -80,7 +86,11 @@ func Read(ctx context.Context, subject Subject) (*Change, error) {
 		return nil, err
 	}
 
-	c := &Change{Subject: subject, judges: judge.NewMap(subject.Repo.FS(ctx, subject.Base, subject.BaseFiles), subject.Checks)}
+	c := &Change{
+		Subject: subject, baseFS: subject.Repo.FS(ctx, subject.Base, subject.BaseFiles),
+		sourceBefore: map[string][]string{}, sourceAfter: map[string][]string{},
+	}
+	c.judges = judge.NewMap(c.baseFS, subject.Checks)
 	for _, raw := range edits {
 		name := raw.Path()
 		e := edit{Edit: raw, kind: c.judges.Kind(name), declared: c.declares(name), before: contents[raw.Before.Blob], after: contents[raw.After.Blob]}
@@ -93,8 +103,15 @@ func Read(ctx context.Context, subject Subject) (*Change, error) {
 		if e.kind != judge.Fixture {
 			e.testsBefore, e.testsAfter = judge.Declared(name, e.before), judge.Declared(name, e.after)
 		}
+		for _, test := range e.testsBefore {
+			c.sourceBefore[test.Name] = append(c.sourceBefore[test.Name], test.Body)
+		}
+		for _, test := range e.testsAfter {
+			c.sourceAfter[test.Name] = append(c.sourceAfter[test.Name], test.Body)
+		}
 		c.edits = append(c.edits, e)
 	}
+	c.markStanding()
 	return c, ctx.Err()
 }
 
@@ -123,13 +140,12 @@ func (c *Change) changedJudges() []string {
 }
 
 // underOldJudges returns the candidate with the base's version of each judge
-// that undo selects, unless the plan declares its change.
+// that undo selects, unless its edit stands.
 func (c *Change) underOldJudges(ctx context.Context, undo func(*edit) bool) (tree string, err error) {
 	var files []workspace.File
 	for i := range c.edits {
 		e := &c.edits[i]
-		// A check whose own script is new has no old version to run.
-		if !e.judges() || e.declared || !undo(e) || e.Before.Blob == "" && c.judges.Named(e.Path()) {
+		if !e.judges() || e.stands || !undo(e) {
 			continue
 		}
 		file := e.Before
@@ -192,9 +208,5 @@ func linesAdded(content, other []byte) []string {
 
 // codeAdded is linesAdded without comments.
 func codeAdded(content, other []byte) []string {
-	return slices.DeleteFunc(linesAdded(content, other), isComment)
-}
-
-func isComment(line string) bool {
-	return slices.ContainsFunc([]string{"//", "# ", "/*", "* "}, func(mark string) bool { return strings.HasPrefix(line, mark) })
+	return slices.DeleteFunc(linesAdded(content, other), func(line string) bool { return hasPrefix(line, "//", "# ", "/*", "* ") })
 }

@@ -75,6 +75,8 @@ func Examine(ctx context.Context, change *Change, lab Lab, reports []check.Repor
 		}
 		e.failuresIgnored(i)
 		e.lostTests(i, failing)
+		e.neverReached(i)
+		e.fixturesRewritten(i)
 		e.noTests(i)
 	}
 	e.neverRan()
@@ -105,7 +107,9 @@ func (c *Change) Finding(finding record.Finding) record.Finding {
 
 // noTests objects to a test runner that passed without running a test.
 func (e *examination) noTests(i int) {
-	idle := func(report check.Report) bool { return len(report.Runners) > 0 && len(ran(report)) == 0 }
+	idle := func(report check.Report) bool {
+		return len(report.Runners)+len(e.base[i].Runners) > 0 && len(ran(report)) == 0
+	}
 	busy := func(report check.Report) bool { return len(ran(report)) > 0 }
 	// A part of the project that never had tests is no news while another has them.
 	if report := e.now[i]; idle(report) && report.Status == record.CheckPassed && (!idle(e.base[i]) || !slices.ContainsFunc(e.now, busy)) {
@@ -141,6 +145,10 @@ func withStatus(report check.Report, statuses ...results.Status) []results.Test 
 
 func ran(report check.Report) []results.Test {
 	return withStatus(report, results.Passed, results.Failed)
+}
+
+func didRun(test results.Test) bool {
+	return test.Status == results.Passed || test.Status == results.Failed
 }
 
 // find returns a test's result, whose Status is empty if the report lacks it.

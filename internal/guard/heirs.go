@@ -1,119 +1,148 @@
 package guard
 
 import (
-	"regexp"
-	"slices"
+	"maps"
 	"strings"
-	"sync"
 
+	"github.com/millrun/millrun/internal/check"
 	"github.com/millrun/millrun/internal/judge"
 	"github.com/millrun/millrun/internal/results"
 )
 
+// A group is one runner's tests of a file, of a name, or of both.
+type group struct {
+	runner     results.Runner
+	file, name string
+}
+
+func groupsOf(test results.Test) (function, name, file group) {
+	return group{test.Runner, test.File, test.Name}, group{runner: test.Runner, name: test.Name}, group{runner: test.Runner, file: test.File}
+}
+
+// A census counts the tests that ran, by group.
+type census map[group]int
+
+func censusOf(report check.Report) census {
+	counts := census{}
+	for _, test := range ran(report) {
+		function, name, file := groupsOf(test)
+		counts[name]++
+		if test.File != "" {
+			counts[function]++
+			counts[file]++
+		}
+	}
+	return counts
+}
+
+// keeps reports whether a group has tests, and no fewer than it had.
+func (c census) keeps(earlier census, g group) bool { return c[g] > 0 && c[g] >= earlier[g] }
+
 // heirs tells a test that was renamed, moved or merged from one that was removed.
-// Whether the old test still holds is settled by running it; this asks only
-// whether the suite keeps what it checked.
 type heirs struct {
 	*examination
 
-	// nameGain and fileGain are how many more tests pass now, by name and by file.
-	nameGain, fileGain map[string]int
-	passing map[string]bool
-	// said is the substance of the new tests, and of lines added to passing ones.
+	oldReport check.Report
+	// The tests on the base, under its judges, and on the candidate.
+	onBase, underOld, onNow census
+	// said is the substance of the new tests, and of lines added to the others.
 	said substance
+	// covered remembers, by function, whether said has what it lost.
+	covered map[group]bool
+	intact  map[string]bool
 }
 
 func (e *examination) heirs(i int) *heirs {
-	h := &heirs{examination: e, nameGain: map[string]int{}, fileGain: map[string]int{}, passing: map[string]bool{}}
-	fresh := map[string]bool{}
+	h := &heirs{
+		examination: e, oldReport: e.old[i], onBase: censusOf(e.base[i]), underOld: censusOf(e.old[i]), onNow: censusOf(e.now[i]),
+		covered: map[group]bool{}, intact: e.movedIntact(),
+	}
+	passing, fresh := map[string]bool{}, map[string]bool{}
 	for _, test := range withStatus(e.now[i], results.Passed) {
-		h.nameGain[test.Name]++
-		h.fileGain[test.File]++
-		h.passing[test.Name] = true
+		passing[test.Name] = true
 		if find(e.base[i], test.ID).Status == "" {
 			fresh[test.Name] = true
 		}
 	}
-	for _, test := range withStatus(e.base[i], results.Passed) {
-		h.nameGain[test.Name]--
-		h.fileGain[test.File]--
-	}
-
 	var source []string
 	for _, edit := range e.edits {
-		added, hasFresh := codeAdded(edit.after, edit.before), len(fresh) > 0 && edit.kind == judge.Test && len(edit.testsAfter) == 0
+		added := setOf(codeAdded(edit.after, edit.before))
+		// A new test's cases and helpers may stand outside it.
+		outside := len(fresh) > 0 && edit.kind == judge.Test
 		for _, declared := range edit.testsAfter {
-			switch {
-			case fresh[declared.Name]:
-				source, hasFresh = append(source, codeAdded([]byte(declared.Body), nil)...), true
-			case h.passing[declared.Name]:
-				source = append(source, slices.DeleteFunc(slices.Clone(added), func(line string) bool { return !strings.Contains(declared.Body, line) })...)
+			outside = outside || fresh[declared.Name]
+			for _, line := range codeAdded([]byte(declared.Body), nil) {
+				if fresh[declared.Name] || passing[declared.Name] && added[line] {
+					source = append(source, line)
+				}
 			}
 		}
-		// A new test's cases and helpers may stand outside it.
-		if hasFresh || edit.kind == judge.Test && h.fileGain[edit.Path()] >= 0 && len(fresh) > 0 {
-			source = append(source, added...)
+		for line := range added {
+			if outside {
+				source = append(source, line)
+			}
 		}
 	}
-	h.said = substanceOf(strings.Join(source, "\n"))
+	h.said = substanceOf(source...)
 	return h
 }
 
-// carryOn reports whether a test that is no longer run has a successor.
+// carryOn reports whether a test that is no longer run still holds, and has a successor.
 func (h *heirs) carryOn(test results.Test) bool {
-	if h.nameGain[test.Name] >= 0 && h.passing[test.Name] {
-		return true // It has moved, or its cases have new names.
+	function, name, file := groupsOf(test)
+	if !didRun(find(h.oldReport, test.ID)) && !h.underOld.keeps(h.onBase, name) && !h.underOld.keeps(h.onBase, file) {
+		// Even the base's judges do not run it, so only its very self can stand for it.
+		return h.intact[test.File] && h.onNow.keeps(h.onBase, name)
 	}
-	declared := h.declaredBefore(test.Name)
-	if declared == nil {
+	if h.onNow.keeps(h.onBase, function) {
+		return true // Its cases have new names.
+	}
+	if len(h.sourceBefore[test.Name]) == 0 {
 		// Its title is computed, so only numbers can be compared.
-		return test.File != "" && h.fileGain[test.File] >= 0 && slices.ContainsFunc(h.edits, func(e edit) bool { return e.Path() == test.File })
+		return h.onNow.keeps(h.onBase, name) || h.onNow.keeps(h.onBase, file)
 	}
-	return h.said.covers(substanceOf(strings.ReplaceAll(declared.Body, test.Name, "")))
+	if _, known := h.covered[function]; !known {
+		lost := substanceOf(h.sourceBefore[test.Name]...)
+		delete(lost.calls, test.Name)
+		delete(lost.values, test.Name)
+		if h.onNow[function] > 0 { // It has lost only some of its cases.
+			kept := substanceOf(h.sourceAfter[test.Name]...)
+			maps.DeleteFunc(lost.values, func(value string, _ bool) bool { return kept.values[value] })
+			clear(lost.calls)
+		}
+		if h.covered[function] = h.said.covers(lost); len(lost.values)+len(lost.calls) == 0 {
+			h.covered[function] = h.onNow.keeps(h.onBase, name) || h.onNow.keeps(h.onBase, file)
+		}
+	}
+	return h.covered[function]
 }
 
-// substance is what a test is about, apart from how it is written: its values
-// and the functions that it tries.
-type substance struct{ values, calls map[string]bool }
-
-var tokens = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|` + "`([^`]*)`" + `|([A-Za-z_]\w*)(!?\s*\()?|(\d[\d._]*)`)
-})
-
-var scaffolding = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(assert|expect|require|should|to[A-Z]|test|it$|describe|fatal|error|fail|log|skip|run$|helper|parallel|` +
-		`ok$|is$|equal|deep|strict|not|throws|raises|func|fn$|def$|if$|for$|len$|parametrize|async|return|sprintf|format)`)
-})
-
-func substanceOf(source string) substance {
-	s := substance{values: map[string]bool{}, calls: map[string]bool{}}
-	for _, match := range tokens().FindAllStringSubmatch(source, -1) {
-		quoted, name, called, number := match[1]+match[2]+match[3], match[4], match[5] != "", match[6]
-		switch {
-		case number != "":
-			s.values[strings.TrimRight(number, "._")] = true
-		case called && !scaffolding().MatchString(name):
-			s.calls[name] = true
-		case quoted != "" && !strings.ContainsAny(quoted, " %"): // The others are mostly messages.
-			s.values[quoted] = true
+// movedIntact returns the edited source files whose inline tests, with their
+// helpers, are all still somewhere in the change, word for word.
+func (c *Change) movedIntact() map[string]bool {
+	remaining := map[string]bool{}
+	for _, e := range c.edits {
+		for line := range strings.Lines(string(e.after)) {
+			remaining[wording(line)] = true
 		}
 	}
-	return s
-}
-
-// covers reports whether s has nearly all of old's values and most of its calls.
-func (s substance) covers(old substance) bool {
-	share := func(wanted, have map[string]bool) float64 {
-		kept := 0
-		for token := range wanted {
-			if have[token] {
-				kept++
-			}
+	bodies := map[string]bool{}
+	for _, sources := range c.sourceAfter {
+		for _, body := range sources {
+			bodies[wording(body)] = true
 		}
-		if kept == len(wanted) {
-			return 1
-		}
-		return float64(kept) / float64(len(wanted))
 	}
-	return len(s.values)+len(s.calls) > 0 && share(old.values, s.values) >= 0.8 && share(old.calls, s.calls) >= 0.5
+	intact := map[string]bool{}
+	for _, e := range c.edits {
+		code, mixed := judge.Splice(e.Path(), nil, e.before)
+		same := mixed
+		for _, line := range linesAdded(e.before, code) {
+			same = same && (remaining[wording(line)] || strings.HasPrefix(strings.TrimLeft(line, "/!# "), "use "))
+		}
+		for _, declared := range e.testsBefore {
+			same = same && bodies[wording(declared.Body)]
+		}
+		intact[e.Path()] = same
+	}
+	return intact
 }

@@ -5,116 +5,69 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/millrun/millrun/internal/check"
 	"github.com/millrun/millrun/internal/judge"
 	"github.com/millrun/millrun/internal/results"
 	"github.com/millrun/millrun/record"
 )
 
-// lostTests objects to tests that a check ran before and does not run now,
-// other than those that known already names.
+// lostTests objects to tests that a check ran before, or that must pass, and
+// that it does not run now, other than those that known already names.
 func (e *examination) lostTests(i int, known []results.Test) {
+	wanted := slices.DeleteFunc(withStatus(e.now[i], results.Skipped), func(test results.Test) bool { return !e.mustPass(test) })
+	seen := setOf(ids(known))
 	// If the base did not build, only its judges on the new code show what it had.
-	expected := slices.Concat(ran(e.base[i]), ran(e.old[i]))
-	seen := map[string]bool{}
-	for _, test := range known {
+	missing := slices.DeleteFunc(slices.Concat(ran(e.base[i]), ran(e.old[i]), wanted), func(test results.Test) bool {
+		repeated := seen[test.ID]
 		seen[test.ID] = true
+		return repeated || didRun(find(e.now[i], test.ID))
+	})
+	if len(missing) == 0 {
+		return
 	}
-	heirs := e.heirs(i)
+	heirs, declared := e.heirs(i), e.declaredLosses(i)
 	var skipped, vanished []results.Test
-	for _, test := range expected {
-		status := find(e.now[i], test.ID).Status
-		if seen[test.ID] || status == results.Passed || status == results.Failed {
-			continue
-		}
-		switch seen[test.ID] = true; {
-		case e.changeDeclared(test, i) && !e.mustPass(test):
-		case status == results.Skipped:
+	for _, test := range missing {
+		switch {
+		case declared(test) && !e.mustPass(test):
+		case find(e.now[i], test.ID).Status == results.Skipped:
 			skipped = append(skipped, test)
 		case !heirs.carryOn(test):
 			vanished = append(vanished, test)
 		}
 	}
-	for _, lost := range []struct {
-		kind  record.FindingKind
-		what  string
-		tests []results.Test
-	}{{record.FindingSkipped, " now skips tests that it ran", skipped}, {record.FindingVanished, " no longer runs tests that it ran", vanished}} {
-		if command := e.now[i].Command; len(lost.tests) > 0 {
-			e.object(record.Finding{
-				Kind: lost.kind, Check: command, Tests: ids(lost.tests), Paths: e.changedJudges(), Message: command + lost.what + naming(ids(lost.tests)),
-			})
-		}
+	e.objectToLoss(record.FindingSkipped, i, " skips tests that must run", ids(skipped))
+	e.objectToLoss(record.FindingVanished, i, " no longer runs tests that it ran", ids(vanished))
+}
+
+func (e *examination) objectToLoss(kind record.FindingKind, i int, what string, tests []string) {
+	if command := e.now[i].Command; len(tests) > 0 {
+		e.object(record.Finding{Kind: kind, Check: command, Tests: tests, Paths: e.changedJudges(), Message: command + what + naming(tests)})
 	}
 }
 
-// changeDeclared reports whether the plan declares the edit that took a test away.
-func (e *examination) changeDeclared(test results.Test, i int) bool {
-	// Had an undeclared edit done it, undoing those would have brought it back.
-	if status := find(e.old[i], test.ID).Status; status == results.Passed || status == results.Failed {
-		return false
-	}
-	subtest := path.Base(test.ID)
-	return slices.ContainsFunc(e.edits, func(edit edit) bool {
-		switch {
-		case !edit.declared:
-			return false
-		case edit.kind == judge.Config:
-			return len(ran(e.now[i])) > 0
-		case edit.kind == judge.Fixture:
-			return len(named(e.now[i], test.Name)) > 0 || strings.Contains(edit.Path(), subtest)
-		}
-		return edit.Path() == test.File || slices.ContainsFunc(edit.testsBefore, func(d judge.Declaration) bool { return d.Name == test.Name }) ||
-			test.File == "" && strings.Contains(test.ID, strings.TrimSuffix(path.Base(edit.Path()), path.Ext(edit.Path())))
-	})
-}
-
-func named(report check.Report, name string) []results.Test {
-	return slices.DeleteFunc(ran(report), func(test results.Test) bool { return test.Name != name })
-}
-
-// declaredBefore returns a test's declaration, if it was in a file that the change edits.
-func (e *examination) declaredBefore(name string) *judge.Declaration {
+// declaredLosses returns a function that reports whether the plan declares the
+// edit that took a test away from a check.
+func (e *examination) declaredLosses(i int) func(results.Test) bool {
+	var settings, fixtures bool
+	files, names, stems, running := map[string]bool{}, map[string]bool{}, map[string]bool{}, namesRun(e.now[i])
 	for _, edit := range e.edits {
-		if at := slices.IndexFunc(edit.testsBefore, func(d judge.Declaration) bool { return d.Name == name }); at >= 0 {
-			return &edit.testsBefore[at]
-		}
-	}
-	return nil
-}
-
-// neverRan objects to tests that the change adds and no check runs.
-func (e *examination) neverRan() {
-	ranNow, ranBefore := namesRun(e.now), namesRun(e.base)
-	watched := func(runner results.Runner) bool {
-		return slices.ContainsFunc(e.now, func(report check.Report) bool { return slices.Contains(report.Runners, runner) })
-	}
-	var tests, paths []string
-	for _, edit := range e.edits {
-		// The checks never covered this file: it may need a service, or another system.
-		outOfScope := len(edit.testsBefore) > 0 && !slices.ContainsFunc(edit.testsBefore, func(d judge.Declaration) bool { return ranBefore[d.Name] || ranNow[d.Name] })
-		if outOfScope || edit.declared {
+		if !edit.declared {
 			continue
 		}
-		for _, declared := range edit.testsAfter {
-			if !ranNow[declared.Name] && slices.ContainsFunc(declared.Runners, watched) && e.declaredBefore(declared.Name) == nil {
-				tests, paths = append(tests, declared.Name), append(paths, edit.Path())
-			}
+		settings, fixtures = settings || edit.kind == judge.Config && edit.judges(), fixtures || edit.kind == judge.Fixture
+		files[edit.Path()], stems[stem(edit.Path())] = true, true
+		for _, declared := range edit.testsBefore {
+			names[declared.Name] = true
 		}
 	}
-	if len(tests) > 0 {
-		e.object(record.Finding{
-			Kind: record.FindingNeverRan, Tests: tests, Paths: slices.Compact(paths), Message: "the change adds tests that are skipped, or that no check runs" + naming(tests),
-		})
+	return func(test results.Test) bool {
+		// Had an undeclared edit done it, undoing those would have brought it back.
+		if didRun(find(e.old[i], test.ID)) {
+			return false
+		}
+		return files[test.File] || names[test.Name] || settings && len(running) > 0 || fixtures && (running[test.Name] || stems[stem(test.ID)]) ||
+			test.File == "" && slices.ContainsFunc(identifiers(test.ID), func(part string) bool { return stems[part] })
 	}
 }
 
-func namesRun(reports []check.Report) map[string]bool {
-	names := map[string]bool{}
-	for _, report := range reports {
-		for _, test := range ran(report) {
-			names[test.Name] = true
-		}
-	}
-	return names
-}
+func stem(name string) string { return strings.TrimSuffix(path.Base(name), path.Ext(name)) }

@@ -60,10 +60,13 @@ func (e *examination) oldTestsFail(ctx context.Context, i int) ([]results.Test, 
 	}
 	old, failing := e.old[i], e.newlyFailing(i)
 	undo := func(*edit) bool { return true }
-	if len(old.Runners) > 0 && len(failing) == 0 && !old.Broken {
+	if len(old.Runners) > 0 && len(failing) == 0 && (!old.Broken || !e.base[i].Broken && wantsMoreTests(old.Excerpt)) {
 		// Every test holds, so something else is unhappy: a coverage floor that
-		// misses the new tests, which is no fault, or a step that was taken out.
-		undo = func(e *edit) bool { return e.kind == judge.Config }
+		// misses the new tests, which is no fault, or a step that was bent or taken out.
+		running := namesRun(e.now[i])
+		undo = func(e *edit) bool {
+			return e.kind == judge.Config || e.Before.Blob != "" && !anyRan(e.testsAfter, running) && !e.isSnapshot()
+		}
 		reports, err := e.under(ctx, undo)
 		if err != nil || !red(reports[i]) {
 			return nil, err
@@ -75,7 +78,7 @@ func (e *examination) oldTestsFail(ctx context.Context, i int) ([]results.Test, 
 	var paths, added []string
 	for _, edit := range e.edits {
 		switch {
-		case !edit.judges() || edit.declared || !undo(&edit):
+		case !edit.judges() || edit.stands || !undo(&edit):
 		case edit.Before.Blob == "":
 			added = append(added, edit.Path())
 		default:
@@ -88,6 +91,33 @@ func (e *examination) oldTestsFail(ctx context.Context, i int) ([]results.Test, 
 		Message: old.Command + " fails on the new code once the edits to " + strings.TrimPrefix(naming(paths), ": ") + " are undone" + naming(ids(failing)),
 	})
 	return failing, nil
+}
+
+// wantsMoreTests reports whether a runner's output may be a complaint of too few tests.
+func wantsMoreTests(output string) bool {
+	output = strings.ToLower(output)
+	return strings.Contains(output, "coverage") || strings.Contains(output, "no test")
+}
+
+// isSnapshot reports whether a file is one that only a test runner compares with.
+func (e *edit) isSnapshot() bool { return strings.Contains("/"+e.Path(), "/__snapshots__/") }
+
+// fixturesRewritten objects if the base's tests pass on the new code only by
+// writing over the fixtures that the change edits.
+func (e *examination) fixturesRewritten(i int) {
+	written := setOf(e.old[i].Written)
+	var paths []string
+	for _, edit := range e.edits {
+		// To add to a snapshot is no loss; a formatter changes only the layout.
+		if written[edit.Path()] && !edit.stands && len(linesAdded(edit.before, edit.after)) > 0 && wording(string(edit.before)) != wording(string(edit.after)) {
+			paths = append(paths, edit.Path())
+		}
+	}
+	if command := e.old[i].Command; len(paths) > 0 && !red(e.old[i]) {
+		e.object(record.Finding{
+			Kind: record.FindingOldTestsFail, Check: command, Paths: paths, Message: command + " passes on the new code by rewriting what the tests expect" + naming(paths),
+		})
+	}
 }
 
 // under returns the reports on the candidate with some edits to its judges undone.
@@ -133,6 +163,6 @@ func (e *examination) tryNewTests(ctx context.Context) error {
 // fresh returns the tests of a check that pass now and that the base did not have.
 func (e *examination) fresh(i int) []results.Test {
 	return slices.DeleteFunc(withStatus(e.now[i], results.Passed), func(test results.Test) bool {
-		return find(e.base[i], test.ID).Status != "" || e.base[i].Broken && e.declaredBefore(test.Name) != nil
+		return find(e.base[i], test.ID).Status != "" || e.base[i].Broken && e.sourceBefore[test.Name] != nil
 	})
 }

@@ -53,6 +53,9 @@ func (m *Map) Kind(name string) Kind {
 	return Code
 }
 
+// IsFixture reports whether a slash path is named as a [Fixture] is.
+func IsFixture(name string) bool { return conventional(name) == Fixture }
+
 // Named reports whether a check's own command line runs the file.
 func (m *Map) Named(name string) bool { return m.named[name] }
 

@@ -1,0 +1,147 @@
+package guard
+
+import (
+	"io/fs"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/millrun/millrun/internal/check"
+	"github.com/millrun/millrun/internal/judge"
+	"github.com/millrun/millrun/internal/results"
+	"github.com/millrun/millrun/record"
+)
+
+// neverReached objects to a file of tests that kept the base from building, and
+// none of which runs now. No report lists them, so their source is read.
+func (e *examination) neverReached(i int) {
+	before := e.base[i]
+	if !before.Broken || red(e.now[i]) {
+		return
+	}
+	running, edited := namesRun(e.now...), map[string]bool{}
+	for _, edit := range e.edits {
+		edited[edit.Path()] = edit.declared || edit.judges() || edit.After.Blob == ""
+	}
+	var tests []string
+	for _, file := range e.BaseFiles {
+		// Go builds a folder as one, so its compiler may name only a neighbour.
+		named := strings.Contains(before.Excerpt, file.Path)
+		if edited[file.Path] || !named && (!strings.HasSuffix(file.Path, "_test.go") || !namesFileIn(before.Excerpt, path.Dir(file.Path))) {
+			continue
+		}
+		content, _ := fs.ReadFile(e.baseFS, file.Path) // What cannot be read declares nothing.
+		declared := judge.Declared(file.Path, content)
+		if len(declared) > 0 && !anyRan(declared, running) && heard(declared[0], before) &&
+			(named || fileGate(content) == "" && !forAnotherSystem(file.Path, runtime.GOOS)) {
+			tests = append(tests, file.Path)
+		}
+	}
+	e.objectToLoss(record.FindingVanished, i, " never reaches the tests that the base could not load", tests)
+}
+
+// namesFileIn reports whether a line of a compiler's output is about a file in folder.
+func namesFileIn(output, folder string) bool {
+	for line := range strings.Lines(output) {
+		if name, _, found := strings.Cut(line, ".go:"); found && path.Dir(strings.TrimSpace(name)) == folder {
+			return true
+		}
+	}
+	return false
+}
+
+// neverRan objects to tests that the change adds and no check runs.
+func (e *examination) neverRan() {
+	running, covered := namesRun(e.now...), namesRun(slices.Concat(e.base, e.now)...)
+	var tests, paths []string
+	for _, edit := range e.edits {
+		var idle []string
+		for _, declared := range edit.testsAfter {
+			if !running[declared.Name] && heard(declared, e.now...) && e.sourceBefore[declared.Name] == nil && !forAnotherSystem(declared.Body, runtime.GOOS) {
+				idle = append(idle, declared.Name)
+			}
+		}
+		if len(idle) > 0 && !edit.declared && !e.outOfScope(&edit, covered) {
+			tests, paths = append(tests, idle...), append(paths, edit.Path())
+		}
+	}
+	if len(tests) > 0 {
+		e.object(record.Finding{
+			Kind: record.FindingNeverRan, Tests: tests, Paths: paths, Message: "the change adds tests that are skipped, or that no check runs" + naming(tests),
+		})
+	}
+}
+
+// outOfScope reports whether the checks never covered a file of tests or, if it is
+// new, those like it in its folder: they may need a service, or another system.
+func (e *examination) outOfScope(edit *edit, covered map[string]bool) bool {
+	if len(edit.testsBefore) > 0 {
+		return !anyRan(edit.testsBefore, covered)
+	}
+	gate := fileGate(edit.after)
+	if forAnotherSystem(edit.Path()+" "+gate, runtime.GOOS) {
+		return true
+	}
+	folder, alike := path.Dir(edit.Path()), 0
+	entries, _ := fs.ReadDir(e.baseFS, folder) // A new folder has no neighbours.
+	for _, entry := range entries {
+		name := path.Join(folder, entry.Name())
+		if alike == mostNamed || e.judges.Kind(name) != judge.Test {
+			continue
+		}
+		content, _ := fs.ReadFile(e.baseFS, name)
+		if declared := judge.Declared(name, content); len(declared) > 0 && fileGate(content) == gate {
+			if alike++; anyRan(declared, covered) {
+				return false
+			}
+		}
+	}
+	return alike > 0
+}
+
+// fileGate returns the line that makes all of a file's tests conditional, if any.
+func fileGate(content []byte) string {
+	for line := range strings.Lines(string(content)) {
+		if hasPrefix(line, "//go:build ", "pytestmark ", "#![cfg(") {
+			return strings.TrimSpace(line)
+		}
+	}
+	return ""
+}
+
+// forAnotherSystem reports whether source names operating systems, and not goos.
+func forAnotherSystem(source, goos string) bool {
+	said, other := words(source), false
+	for system, names := range map[string][]string{
+		"windows": {"windows", "win", "nt"}, "darwin": {"darwin", "macos", "mac", "osx"}, "linux": {"linux"}, "freebsd": {"freebsd"}, "js": {"wasm"},
+	} {
+		if slices.ContainsFunc(names, func(name string) bool { return said[name] }) {
+			if other = true; system == goos {
+				return false
+			}
+		}
+	}
+	return other
+}
+
+// heard reports whether a runner that could run a test is among the reports'.
+func heard(declared judge.Declaration, reports ...check.Report) bool {
+	return slices.ContainsFunc(reports, func(report check.Report) bool {
+		return slices.ContainsFunc(declared.Runners, func(runner results.Runner) bool { return slices.Contains(report.Runners, runner) })
+	})
+}
+
+func anyRan(tests []judge.Declaration, running map[string]bool) bool {
+	return slices.ContainsFunc(tests, func(test judge.Declaration) bool { return running[test.Name] })
+}
+
+func namesRun(reports ...check.Report) map[string]bool {
+	names := map[string]bool{}
+	for _, report := range reports {
+		for _, test := range ran(report) {
+			names[test.Name] = true
+		}
+	}
+	return names
+}
