@@ -91,44 +91,47 @@ func (r *Runtime) cleanRun(ctx context.Context, id string, opts *CleanOptions) (
 	if state.Kind == record.KindRun {
 		return "it worked in place, and has no files of its own", nil
 	}
-	repo, err := r.repositoryOf(ctx, state)
+	repos, err := r.repositoriesOf(ctx, state)
 	if err != nil {
 		if opts.Force && !opts.DryRun {
 			return "", os.RemoveAll(step.Folder(r.options.Home, state))
 		}
 		return "", err
 	}
-	if !opts.Force {
-		if reason, err := undelivered(ctx, repo, state); reason != "" || err != nil {
-			return reason, err
+	for i, part := range state.Parts() {
+		if !opts.Force && reason == "" && err == nil {
+			reason, err = r.undelivered(ctx, repos[i], part)
 		}
 	}
-	if opts.DryRun {
-		return "", nil
+	if reason != "" || err != nil || opts.DryRun {
+		return reason, err
 	}
-	for _, slot := range step.Slots(repo, r.options.Home, state) {
-		err = errors.Join(err, slot.Remove(ctx))
-	}
-	if err := errors.Join(
-		err,
-		step.Worktree(repo, r.options.Home, state).Remove(ctx),
-		repo.Worktree(step.CleanRoomPath(r.options.Home, state)).Remove(ctx),
-		repo.DeleteRefs(ctx, step.RefPrefix(state)),
-	); err != nil {
-		return "", err
+	for i, part := range state.Parts() {
+		home, repo := r.options.Home, repos[i]
+		for _, worktree := range append(step.Slots(repo, home, part), step.Worktree(repo, home, part), repo.Worktree(step.CleanRoomPath(home, part))) {
+			err = errors.Join(err, worktree.Remove(ctx))
+		}
+		if err := errors.Join(err, repo.DeleteRefs(ctx, step.RefPrefix(part))); err != nil {
+			return "", err
+		}
 	}
 	return "", os.RemoveAll(step.Folder(r.options.Home, state))
 }
 
 // undelivered says what removing a run's files would lose, if anything.
-func undelivered(ctx context.Context, repo *workspace.Repo, state *flow.State) (string, error) {
+func (r *Runtime) undelivered(ctx context.Context, repo *workspace.Repo, state *flow.State) (string, error) {
 	tree := state.Tree
 	if state.Settings.Hosted && state.Status == Succeeded {
 		return "", nil // Its work is in the host's worktree, which is not ours to remove.
 	}
 	if _, err := os.Stat(state.Worktree); err == nil && !state.Settings.Hosted {
-		if tree, err = repo.Worktree(state.Worktree).Peek(ctx); err != nil {
+		if tree, err = step.Worktree(repo, r.options.Home, state).Peek(ctx); err != nil {
 			return "", err
+		}
+	}
+	if state.Parent != "" && tree != state.Base.Tree {
+		if parent, err := r.store.Get(ctx, state.Parent); err != nil || parent.Commit == "" || parent.Tree != tree {
+			return "it is a candidate that was not delivered", nil //nolint:nilerr // In doubt it is kept.
 		}
 	}
 	switch {

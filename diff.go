@@ -1,12 +1,9 @@
 package millrun
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/millrun/millrun/agent"
@@ -23,8 +20,15 @@ type Diff struct {
 	Tree  string       `json:"tree"`
 	Files []FileChange `json:"files"`
 
+	parts []diffPart
+	mask  *redact.Masker
+}
+
+// diffPart is one repository's share of a diff.
+type diffPart struct {
 	repo *workspace.Repo
-	mask *redact.Masker
+	// prefix is its folder, if there are several.
+	prefix, from, to string
 }
 
 // FileChange is one path in a [Diff].
@@ -51,31 +55,53 @@ func (r *Runtime) Diff(ctx context.Context, id string) (*Diff, error) {
 	if state.Kind == record.KindRun {
 		return nil, agent.Errorf(record.InvalidInput, "run %s worked in place, so it has no diff of its own", id).WithHint("see: git -C %q diff", state.Dir)
 	}
-	repo, err := r.repositoryOf(ctx, state)
+	repos, err := r.repositoriesOf(ctx, state)
 	if err != nil {
 		return nil, err
 	}
-	diff := &Diff{Base: state.Base.Commit, Tree: state.Tree, Files: []FileChange{}, repo: repo, mask: r.mask}
+	diff, trees := &Diff{Base: state.Base.Commit, Files: []FileChange{}, mask: r.mask}, flow.Candidate{}
+	for i, part := range state.Parts() {
+		own := diffPart{repo: repos[i], from: part.Base.Commit}
+		if part.PartID != "" {
+			own.prefix = part.PartID + "/"
+		}
+		if isTask {
+			own.to, err = taskTree(part, task)
+		} else {
+			own.to, err = r.currentTree(ctx, own.repo, part)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if err := diff.add(ctx, own); err != nil {
+			return nil, err
+		}
+		trees[part.PartID] = own.to
+	}
+	diff.Tree = trees.ID()
+	return diff, nil
+}
+
+// currentTree returns what a run's worktree holds now, or else its candidate.
+func (r *Runtime) currentTree(ctx context.Context, repo *workspace.Repo, state *flow.State) (string, error) {
 	// Until it is planned, and during set-up, the worktree holds nobody's edits.
 	editable := state.Commit == "" && state.Plan != nil && !state.Progress.NeedsSetup
-	if _, err := os.Stat(state.Worktree); err == nil && editable {
-		if diff.Tree, err = step.Worktree(repo, r.options.Home, state).Peek(ctx); err != nil {
-			return nil, err
-		}
+	if _, err := os.Stat(state.Worktree); err != nil || !editable {
+		return state.Tree, nil //nolint:nilerr // A worktree that is gone has its last snapshot.
 	}
-	if isTask {
-		if diff.Tree, err = taskTree(state, task); err != nil {
-			return nil, err
-		}
-	}
-	changes, err := repo.Changes(ctx, diff.Base, diff.Tree)
-	if err != nil {
-		return nil, err
-	}
+	return step.Worktree(repo, r.options.Home, state).Peek(ctx)
+}
+
+func (d *Diff) add(ctx context.Context, part diffPart) error {
+	changes, err := part.repo.Changes(ctx, part.from, part.to)
 	for _, c := range changes {
-		diff.Files = append(diff.Files, FileChange{Path: c.Path, OldPath: c.OldPath, Status: c.Status, Added: c.Added, Deleted: c.Deleted, Binary: c.Binary})
+		if c.OldPath != "" {
+			c.OldPath = part.prefix + c.OldPath
+		}
+		d.Files = append(d.Files, FileChange{Path: part.prefix + c.Path, OldPath: c.OldPath, Status: c.Status, Added: c.Added, Deleted: c.Deleted, Binary: c.Binary})
 	}
-	return diff, nil
+	d.parts = append(d.parts, part)
+	return err
 }
 
 // taskTree returns a task's partial edits if it has any, and else its result.
@@ -97,8 +123,24 @@ func taskTree(state *flow.State, id string) (string, error) {
 // secrets masked.
 func (d *Diff) WritePatch(ctx context.Context, w io.Writer, paths ...string) error {
 	masked := maskingWriter{w, d.mask.Stream()}
-	if err := d.repo.Patch(ctx, masked, d.Base, d.Tree, paths...); err != nil {
-		return err
+	for _, part := range d.parts {
+		var own []string
+		for _, path := range paths {
+			if inside, ok := strings.CutPrefix(strings.TrimSuffix(path, "/")+"/", part.prefix); ok {
+				own = append(own, "./"+strings.TrimSuffix(inside, "/"))
+			}
+		}
+		if len(own) == 0 && len(paths) > 0 {
+			continue
+		}
+		if part.prefix != "" {
+			if _, err := io.WriteString(masked, "# In "+part.prefix+"\n"); err != nil {
+				return err
+			}
+		}
+		if err := part.repo.Patch(ctx, masked, part.from, part.to, own...); err != nil {
+			return err
+		}
 	}
 	_, err := io.WriteString(w, masked.stream.Flush())
 	return err
@@ -112,20 +154,4 @@ type maskingWriter struct {
 func (m maskingWriter) Write(p []byte) (int, error) {
 	_, err := io.WriteString(m.to, m.stream.Write(string(p)))
 	return len(p), err
-}
-
-func (r *Runtime) repositoryOf(ctx context.Context, state *flow.State) (*workspace.Repo, error) {
-	repo, err := r.repository(ctx, state.Dir)
-	if err != nil || repo.GitDir != state.Base.Repository {
-		// The run may have been started in a linked worktree that has since gone.
-		if main, mainErr := r.repository(ctx, filepath.Dir(state.Base.Repository)); mainErr == nil && main.GitDir == state.Base.Repository {
-			return main, nil
-		}
-		err = cmp.Or(err, errors.New("that folder now belongs to another repository"))
-	}
-	if err != nil {
-		return nil, agent.Errorf(record.GitFailed, "the repository of run %s cannot be opened: %s", state.ID, agent.AsError(err, record.GitFailed).Message).
-			WithHint("if it has moved, put it back at %s", state.Dir)
-	}
-	return repo, nil
 }

@@ -90,12 +90,12 @@ func (d *doctor) checks(ctx context.Context, repo *workspace.Repo, state *flow.S
 	settings := state.Settings
 	setup := settings.Setup
 	if settings.SetupFrom == record.Detected {
-		detected, err := detect(ctx, repo, state.Base.Tree)
+		tree, err := openTree(ctx, repo, state.Base.Tree)
 		if err != nil {
 			d.fail("checks", err)
 			return
 		}
-		setup = detected.Setup
+		setup = check.Detect(tree).Setup
 	}
 	if len(settings.Checks) == 0 {
 		d.add("checks", HealthWarning, "there are none, so a run may end unverified", "add checks = [\"...\"] to "+config.FileName+"; `millrun init` writes one")

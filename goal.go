@@ -44,7 +44,8 @@ type GoalOptions struct {
 	// TaskTimeout bounds each invocation of a task's agent.
 	TaskTimeout time.Duration
 
-	// Checks, Setup, Copy and ApproveBefore are as in [ImplementOptions].
+	// These are as in [ImplementOptions].
+	Scope         []string
 	Checks        []string
 	Setup         []string
 	Copy          []string
@@ -101,7 +102,7 @@ func (r *Runtime) Goal(ctx context.Context, objective string, opts *GoalOptions)
 	if err != nil {
 		return nil, err
 	}
-	state, performer, err := r.newWorkflow(ctx, repo, workflow{kind: record.KindGoal, id: opts.ID, dir: opts.Dir, base: opts.Base, ticket: objective, flags: flags})
+	state, performer, err := r.newWorkflow(ctx, repo, workflow{kind: record.KindGoal, id: opts.ID, dir: opts.Dir, base: opts.Base, ticket: objective, flags: flags, scope: opts.Scope})
 	if err != nil {
 		return nil, err
 	}

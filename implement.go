@@ -3,6 +3,8 @@ package millrun
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/config"
@@ -22,6 +24,14 @@ type ImplementOptions struct {
 	Dir string
 	// Base is the commit to build on; HEAD by default.
 	Base string
+	// Repositories, in place of Dir, are changed together: one plan and one review,
+	// a worktree and checks for each, and a branch in all of them or in none. A
+	// check that begins "ID: " is for that one alone. Roles and limits come from
+	// the first one's file.
+	Repositories []Repository
+	// Scope lists the only folders that may change, from the repository's root.
+	// Checks are detected in them.
+	Scope []string
 	// Hosted has the agents work in Dir itself, a linked worktree that the caller
 	// owns and has set up. Its uncommitted edits are part of the change. No branch
 	// is made, and its HEAD and index stay as they are: on success its files are
@@ -39,6 +49,10 @@ type ImplementOptions struct {
 	Architect Role
 	Developer Role
 	Reviewer  Role
+	// Candidates each develop the plan, side by side, in place of Developer. Those
+	// that fail are dropped, and the best-reviewed is delivered. Each is a run of
+	// its own, named in [Run.Rivals].
+	Candidates []Role
 
 	// Checks and Setup are command lines, split into words with no shell. Nil
 	// means as configured, or else detected; an empty list means none.
@@ -54,12 +68,37 @@ type ImplementOptions struct {
 	Limits        Limits
 }
 
+const maxCandidates = 8
+
+func (o *ImplementOptions) checkCombination() error {
+	several := len(o.Repositories) > 1
+	for _, rule := range []struct {
+		broken bool
+		why    string
+	}{
+		{o.Hosted && (o.Base != "" || several || len(o.Candidates) > 0), "a hosted run has one worktree and builds on its HEAD: it takes no base, candidates or further repositories"},
+		{several && (o.Change != "" || len(o.Scope) > 0), "an OpenSpec change or a scope belongs to one repository, not to several"},
+		{len(o.Candidates) == 1 || len(o.Candidates) > maxCandidates, fmt.Sprintf("give from 2 to %d candidates", maxCandidates)},
+		{len(o.Candidates) > 0 && o.Developer.Agent != "", "candidates take the developer's place, so name one or the other"},
+		{slices.ContainsFunc(o.Candidates, func(role Role) bool { return role.Agent == "" }), "each candidate must name its agent"},
+	} {
+		if rule.broken {
+			return agent.Errorf(record.InvalidInput, "%s", rule.why)
+		}
+	}
+	return nil
+}
+
 func (o *ImplementOptions) layer() *config.Project {
+	developer := o.Developer
+	if len(o.Candidates) > 0 {
+		developer = o.Candidates[0]
+	}
 	return &config.Project{
 		Agent: o.Agent, Checks: o.Checks, Setup: o.Setup, Copy: o.Copy, Limits: o.Limits.layer(),
 		Gates: config.Gates{ApproveBefore: o.ApproveBefore, LowConfidence: o.LowConfidence},
 		Roles: roleLayer(Role{Agent: o.Agent, Model: o.Model, Effort: o.Effort},
-			map[string]Role{flow.Architect: o.Architect, flow.Developer: o.Developer, flow.Reviewer: o.Reviewer}),
+			map[string]Role{flow.Architect: o.Architect, flow.Developer: developer, flow.Reviewer: o.Reviewer}),
 	}
 }
 
@@ -78,7 +117,14 @@ func (r *Runtime) Implement(ctx context.Context, ticket string, opts *ImplementO
 	defer leave()
 	opts = cmp.Or(opts, &ImplementOptions{})
 
-	repo, err := r.repository(ctx, opts.Dir)
+	if err := opts.checkCombination(); err != nil {
+		return nil, err
+	}
+	dir, flags := opts.Dir, opts.layer()
+	if len(opts.Repositories) > 0 {
+		dir = opts.Repositories[0].Dir
+	}
+	repo, err := r.repository(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -89,18 +135,23 @@ func (r *Runtime) Implement(ctx context.Context, ticket string, opts *ImplementO
 		}
 	}
 	if opts.Hosted {
-		if opts.Base != "" {
-			return nil, agent.Errorf(record.InvalidInput, "a hosted run builds on its worktree's HEAD, so it takes no base")
-		}
 		if err := repo.CheckLendable(); err != nil {
 			return nil, err
 		}
 	}
 	state, performer, err := r.newWorkflow(ctx, repo, workflow{
-		kind: record.KindImplement, id: opts.ID, dir: opts.Dir, base: opts.Base, ticket: ticket, flags: opts.layer(), hosted: opts.Hosted,
+		kind: record.KindImplement, id: opts.ID, dir: dir, base: opts.Base, ticket: ticket, flags: flags, hosted: opts.Hosted, scope: opts.Scope,
 	})
 	if err != nil {
 		return nil, err
+	}
+	if state.Settings.Rivals = opts.Candidates; len(opts.Candidates) > 0 {
+		state.Settings.Sharers = len(opts.Candidates)
+	}
+	if len(opts.Repositories) > 1 {
+		if err := r.spread(ctx, state, performer, opts.Repositories, flags, cmp.Or(opts.Base, "HEAD")); err != nil {
+			return nil, err
+		}
 	}
 	if change != nil {
 		if err := planFromChange(ctx, repo, state, change); err != nil {

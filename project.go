@@ -2,6 +2,8 @@ package millrun
 
 import (
 	"context"
+
+	"github.com/millrun/millrun/internal/check"
 )
 
 // Project is what millrun finds in a repository by itself.
@@ -22,9 +24,10 @@ func (r *Runtime) Project(ctx context.Context, dir string) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	detected, err := detect(ctx, repo, head.Tree)
+	tree, err := openTree(ctx, repo, head.Tree)
 	if err != nil {
 		return nil, err
 	}
+	detected := check.Detect(tree)
 	return &Project{Root: repo.Root, Checks: append([]string{}, detected.Checks...), Setup: append([]string{}, detected.Setup...)}, nil
 }

@@ -86,7 +86,7 @@ func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*
 	if opts.WaitID != "" && (state.Waiting == nil || state.Waiting.ID != opts.WaitID) {
 		err = agent.Errorf(record.InvalidInput, "run %s has moved on since it asked", id).WithHint("see what it needs now: millrun status %s", id)
 	} else if state.Kind != record.KindRun && state.Commit == "" {
-		performer.Repo, err = r.repositoryOf(ctx, state)
+		performer.Repos, err = r.repositoriesOf(ctx, state)
 	}
 	if err == nil && opts.Limits != (Limits{}) {
 		// A limit that cannot be measured would be stored, and fail every later resume.

@@ -127,6 +127,9 @@ func admit(agents *roster.Roster, state *flow.State) error {
 		for _, fallback := range role.Fallback {
 			casts = append(casts, record.Role{Agent: fallback})
 		}
+		if name == flow.Developer {
+			casts = append(casts, settings.Rivals...)
+		}
 		for _, cast := range casts {
 			if err := step.Admit(agents, settings, name, cast); err != nil {
 				return err

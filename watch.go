@@ -2,11 +2,15 @@ package millrun
 
 import (
 	"context"
+	"errors"
 	"io"
 	"sync"
 
+	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/engine"
+	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/step"
+	"github.com/millrun/millrun/record"
 )
 
 // Watch says how a call that drives a run reports on it. The reports are read
@@ -24,7 +28,7 @@ type Watch struct {
 
 // drive takes a claimed run as far as it will go.
 func (r *Runtime) drive(ctx context.Context, driver *engine.Driver, performer *step.Performer, watch *Watch) (*Run, error) {
-	performer.Home, performer.Backoff = r.options.Home, r.options.Backoff
+	performer.Home, performer.Backoff, performer.DriveChild = r.options.Home, r.options.Backoff, r.childDriver(performer)
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	defer driver.Release()
@@ -49,4 +53,26 @@ func (r *Runtime) drive(ctx context.Context, driver *engine.Driver, performer *s
 		}
 	}
 	return driver.Drive(ctx, performer)
+}
+
+// childDriver returns how a run drives its children: with its own agents and repositories.
+func (r *Runtime) childDriver(parent *step.Performer) step.DriveChild {
+	return func(ctx context.Context, child *flow.State, request *flow.Request, onEvent func(Event)) (*flow.State, error) {
+		driver, err := r.engine.Resume(ctx, child.ID, request)
+		if errors.Is(err, record.NotFound) {
+			driver, err = r.engine.Start(ctx, child)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if driver.State().Parent != child.Parent {
+			driver.Release()
+			return nil, agent.Errorf(record.InvalidInput, "the id %s, which a candidate needs, belongs to another run", child.ID)
+		}
+		performer := &step.Performer{Roster: parent.Roster, Repos: parent.Repos, Prompt: parent.Prompt}
+		if _, err := r.drive(ctx, driver, performer, &Watch{OnEvent: onEvent, OmitText: true}); err != nil {
+			return nil, err
+		}
+		return driver.State(), nil
+	}
 }

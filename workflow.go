@@ -3,6 +3,7 @@ package millrun
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -23,6 +24,7 @@ type workflow struct {
 	// flags has an entry in Roles for each role that the run needs.
 	flags  *config.Project
 	hosted bool
+	scope  []string
 }
 
 // roleLayer gives each role the common model and effort, unless it names another agent.
@@ -50,7 +52,7 @@ func (r *Runtime) newWorkflow(ctx context.Context, repo *workspace.Repo, request
 	if err != nil {
 		return nil, nil, err
 	}
-	settings.Permission, settings.Hosted = WorkspaceWrite, request.hosted
+	settings.Permission, settings.Hosted, settings.Scope = WorkspaceWrite, request.hosted, request.scope
 	if dir, _ := directory(request.dir); dir != repo.Root {
 		folder, _ := filepath.Rel(repo.Root, dir) // Git has just found the one from the other.
 		settings.Folder = filepath.ToSlash(folder)
@@ -62,15 +64,7 @@ func (r *Runtime) newWorkflow(ctx context.Context, repo *workspace.Repo, request
 	if state.Worktree = step.WorktreePath(r.options.Home, state); request.hosted {
 		state.Worktree = repo.Root
 	}
-	return state, &step.Performer{Roster: agents, Repo: repo, Prompt: request.ticket}, settleBase(ctx, repo, state, cmp.Or(request.base, "HEAD"))
-}
-
-func (r *Runtime) repository(ctx context.Context, path string) (*workspace.Repo, error) {
-	dir, err := directory(path)
-	if err != nil {
-		return nil, err
-	}
-	return workspace.Open(ctx, dir, r.options.Env)
+	return state, &step.Performer{Roster: agents, Repos: []*workspace.Repo{repo}, Prompt: request.ticket}, settleBase(ctx, repo, state, cmp.Or(request.base, "HEAD"))
 }
 
 func workflowSettings(agents *roster.Roster, repo *workspace.Repo, flags *config.Project) (*record.Settings, error) {
@@ -117,22 +111,41 @@ func settleBase(ctx context.Context, repo *workspace.Repo, state *flow.State, re
 	if settings.Setup == nil {
 		settings.SetupFrom = record.Detected
 	}
-	if settings.Checks == nil {
-		detected, err := detect(ctx, repo, base.Tree)
-		if err != nil {
-			return err
-		}
-		if settings.Checks, settings.ChecksFrom = detected.Checks, record.Detected; len(detected.Checks) == 0 {
-			settings.ChecksFrom = record.Proposed
-		}
+	if settings.Checks != nil && len(settings.Scope) == 0 {
+		return nil
 	}
+	tree, err := openTree(ctx, repo, base.Tree)
+	if err != nil {
+		return err
+	}
+	if settings.Scope, err = scopeIn(tree, settings.Scope); err != nil || settings.Checks != nil {
+		return err
+	}
+	detectChecks(tree, settings)
 	return nil
 }
 
-func detect(ctx context.Context, repo *workspace.Repo, tree string) (check.Detected, error) {
-	files, err := repo.Files(ctx, tree)
-	if err != nil {
-		return check.Detected{}, err
+// detectChecks prefers what the folders in scope have of their own. A folder that
+// the run was merely started in counts only if the root has nothing.
+func detectChecks(tree fs.FS, settings *record.Settings) {
+	root, folders := check.Detect(tree), settings.Scope
+	if len(folders) == 0 && len(root.Checks) == 0 && settings.Folder != "" {
+		folders = []string{settings.Folder}
 	}
-	return check.Detect(repo.FS(ctx, tree, files)), nil
+	settings.Checks, settings.ChecksFrom = root.Checks, record.Detected
+	if own := detectIn(tree, folders); len(own.Checks) > 0 {
+		settings.Checks = own.Checks
+		// A workspace is set up from its root.
+		if settings.SetupFrom == record.Detected && len(root.Setup) == 0 {
+			settings.Setup, settings.SetupFrom = own.Setup, record.Configured
+		}
+	}
+	if len(settings.Checks) == 0 {
+		settings.ChecksFrom = record.Proposed
+	}
+}
+
+func openTree(ctx context.Context, repo *workspace.Repo, tree string) (fs.FS, error) {
+	files, err := repo.Files(ctx, tree)
+	return repo.FS(ctx, tree, files), err
 }

@@ -99,10 +99,11 @@ const (
 // Finding is something about a candidate that code, not a model, objects to.
 type Finding struct {
 	// ID stays the same for as long as the same edits cause the same finding.
-	ID      string      `json:"id"`
-	Kind    FindingKind `json:"kind"`
-	Message string      `json:"message"`
-	Check   string      `json:"check,omitempty"`
+	ID         string      `json:"id"`
+	Kind       FindingKind `json:"kind"`
+	Message    string      `json:"message"`
+	Repository string      `json:"repository,omitempty"`
+	Check      string      `json:"check,omitempty"`
 	// Tests and Paths are the first of those that the finding is about.
 	Tests []string `json:"tests,omitempty"`
 	Paths []string `json:"paths,omitempty"`
@@ -119,6 +120,8 @@ type Receipt struct {
 	Toolchain string        `json:"toolchain"`
 	Checks    []CheckResult `json:"checks"`
 	NewTests  NewTests      `json:"newTests,omitzero"`
+	// Unchecked are the repositories, of several, that have no checks.
+	Unchecked []string `json:"unchecked,omitempty"`
 	// Judges are the first of the changed files that judged the base: tests,
 	// fixtures, configuration and scripts.
 	Judges   []string  `json:"judges,omitempty"`
@@ -135,5 +138,5 @@ func (r *Receipt) Green() bool {
 		}
 		telling = telling || check.Counts == nil || check.Counts.Passed > 0
 	}
-	return telling
+	return telling && len(r.Unchecked) == 0
 }

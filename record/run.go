@@ -75,6 +75,12 @@ type Run struct {
 	// Tree is the candidate. Commit, once delivered, has exactly this tree.
 	Tree   string `json:"tree"`
 	Commit string `json:"commit"`
+	// Trees and Commits are by repository, for a run over several. Tree is then a
+	// digest of Trees, and Commit that of the first.
+	Trees   map[string]string `json:"trees,omitempty"`
+	Commits map[string]string `json:"commits,omitempty"`
+	// Rivals are the child runs that each developed the plan. Usage includes theirs.
+	Rivals []Rival `json:"candidates,omitempty"`
 	// Ignored are paths that the developer made and git ignores. Tree lacks them.
 	Ignored []string `json:"ignored,omitempty"`
 	// HeldBack are credentials files that the developer wrote. Tree lacks them.
@@ -98,6 +104,20 @@ type Run struct {
 	Turns int `json:"turns"`
 	// InvocationUsage is what the call that returned this record spent.
 	InvocationUsage *agent.Usage `json:"invocationUsage,omitempty"`
+}
+
+// Rival is one of several attempts at one plan, each by another agent.
+type Rival struct {
+	// Index is its place in [Settings.Rivals].
+	Index  int         `json:"index"`
+	Run    string      `json:"run"`
+	Agent  string      `json:"agent"`
+	Status Status      `json:"status"`
+	Tree   string      `json:"tree"`
+	Score  float64     `json:"score,omitempty"`
+	Reason string      `json:"reason"`
+	Chosen bool        `json:"chosen"`
+	Usage  agent.Usage `json:"usage"`
 }
 
 // Base is the commit that a run builds on.

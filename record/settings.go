@@ -37,6 +37,13 @@ type Settings struct {
 	Floors         Floors `json:"floors,omitzero"`
 	Gates          Gates  `json:"gates,omitzero"`
 
+	// Repositories is set for a run over several. Each of Checks then begins "ID: ".
+	Repositories []Repository `json:"repositories,omitempty"`
+	// Scope lists the only folders that may change.
+	Scope []string `json:"scope,omitempty"`
+	// Rivals each develop the plan, in place of the developer.
+	Rivals []Role `json:"rivals,omitempty"`
+
 	// Graph and Schedule belong to a goal.
 	Graph    *Graph   `json:"graph,omitempty"`
 	Schedule Schedule `json:"schedule,omitzero"`
@@ -49,6 +56,16 @@ type Settings struct {
 	Session string          `json:"session,omitempty"`
 	AddDirs []string        `json:"addDirs,omitempty"`
 	Schema  json.RawMessage `json:"schema,omitempty"`
+}
+
+// Repository is one of several that a run changes.
+type Repository struct {
+	ID        string   `json:"id"`
+	Dir       string   `json:"dir"`
+	Base      Base     `json:"base"`
+	Setup     []string `json:"setup,omitempty"`
+	SetupFrom Source   `json:"setupFrom"`
+	Copy      []string `json:"copy,omitempty"`
 }
 
 // SpecChange is the folder of an OpenSpec change.

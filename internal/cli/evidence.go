@@ -12,11 +12,23 @@ import (
 
 // evidence shows what is known about the run's current tree, and nothing about older ones.
 func (r *report) evidence(run *millrun.Run) {
-	if run.Commit != "" {
+	for _, rival := range run.Rivals {
+		label := "candidate"
+		if rival.Chosen {
+			label = "chosen"
+		}
+		r.field(label, fmt.Sprintf("%s, by %s: %s", rival.Run, rival.Agent, text.Line(rival.Reason, 200)))
+	}
+	if repositories := run.Settings.Repositories; run.Commit != "" && len(repositories) > 0 {
+		for _, repository := range repositories {
+			r.field("branch", fmt.Sprintf("%s in %s (commit %.12s)", run.Branch, repository.ID, run.Commits[repository.ID]))
+		}
+	} else if run.Commit != "" {
 		r.field("branch", fmt.Sprintf("%s (commit %.12s, tree %.12s)", run.Branch, run.Commit, run.Tree))
 	}
 	if receipt := run.Receipt; receipt != nil && receipt.Tree == run.Tree {
 		r.checks("checks", receipt.Checks, run.Settings.ChecksFrom)
+		r.field("unchecked", strings.Join(receipt.Unchecked, ", "))
 		// A wait for findings lists the open ones itself.
 		listed := func(finding record.Finding) bool { return !finding.Accepted && awaitsFindings(run) }
 		r.guard(receipt.NewTests, run.Plan.TestChanges, slices.DeleteFunc(slices.Clone(run.Findings), listed))

@@ -68,6 +68,8 @@ func activity(event *agent.Event) string {
 	switch {
 	case event.Type == agent.ToolCall:
 		return text.Line(event.Name+" "+event.Message, 160)
+	case event.Type == agent.Status && event.Name == "step":
+		return event.Message
 	case event.Type == agent.Status && event.Name == "command":
 		return text.Line("$ "+event.Message, 160)
 	}

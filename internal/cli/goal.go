@@ -54,7 +54,7 @@ are merged, and the merged tree is verified before it becomes a branch.`,
 	flags.SortFlags = false
 	flags.StringVarP(&file, "file", "f", "", "read the objective from `FILE`, or - for standard input")
 	flags.StringVar(&plan, "plan", "", "read the task graph from `FILE`, in place of a planner")
-	addStartFlags(flags, &opts.ID, &opts.Base, &opts.Copy, &opts.ApproveBefore)
+	addStartFlags(flags, &opts.ID, &opts.Base, &opts.Scope, &opts.Copy, &opts.ApproveBefore)
 	addCastFlags(flags, &opts.Agent, &opts.Model, &opts.Effort)
 	flags.StringVar(&planner, "planner", "", "`AGENT[:MODEL]` that makes the graph")
 	flags.StringVar(&developer, "developer", "", "`AGENT[:MODEL]` that does the tasks which name none")

@@ -15,6 +15,7 @@ func (a *app) implementCommand() *cobra.Command {
 		how                            attendance
 		file                           string
 		architect, developer, reviewer string
+		candidates, repositories       []string
 	)
 	command := &cobra.Command{
 		Use:   "implement TICKET",
@@ -35,6 +36,16 @@ The work happens in a worktree of its own: your checkout stays as it is.`,
 			}
 			opts.Dir, opts.Checks, opts.Setup = a.dir, commandList(opts.Checks), commandList(opts.Setup)
 			opts.Architect, opts.Developer, opts.Reviewer = parseRole(architect), parseRole(developer), parseRole(reviewer)
+			for _, candidate := range candidates {
+				opts.Candidates = append(opts.Candidates, parseRole(candidate))
+			}
+			for _, repository := range repositories {
+				id, dir, ok := strings.Cut(repository, "=")
+				if !ok {
+					return usagef("--repo %s must be ID=PATH", repository)
+				}
+				opts.Repositories = append(opts.Repositories, millrun.Repository{ID: id, Dir: a.path(dir)})
+			}
 			return a.attend(ctx, rt, how, func(watch millrun.Watch) (*millrun.Run, error) {
 				opts.Watch = watch
 				return rt.Implement(ctx, ticket, &opts)
@@ -44,12 +55,14 @@ The work happens in a worktree of its own: your checkout stays as it is.`,
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVarP(&file, "file", "f", "", "read the ticket from `FILE`, or - for standard input")
-	addStartFlags(flags, &opts.ID, &opts.Base, &opts.Copy, &opts.ApproveBefore)
+	addStartFlags(flags, &opts.ID, &opts.Base, &opts.Scope, &opts.Copy, &opts.ApproveBefore)
 	flags.StringVar(&opts.Change, "change", "", "start from the OpenSpec change `NAME`, in place of an architect")
 	addCastFlags(flags, &opts.Agent, &opts.Model, &opts.Effort)
 	flags.StringVar(&architect, "architect", "", "`AGENT[:MODEL]` that plans")
 	flags.StringVar(&developer, "developer", "", "`AGENT[:MODEL]` that edits")
 	flags.StringVar(&reviewer, "reviewer", "", "`AGENT[:MODEL]` that reviews")
+	flags.StringSliceVar(&candidates, "candidates", nil, "`AGENTS` that each develop the plan; the best-reviewed result is delivered")
+	flags.StringArrayVar(&repositories, "repo", nil, "`ID=PATH` of a repository to change; repeat it for several")
 	addWorkflowFlags(flags, &opts.Checks, &opts.Setup, &opts.Limits)
 	flags.StringVar(&opts.LowConfidence, "low-confidence", "", "`WHAT` an unsure architect does: ask (default) or proceed")
 	addLimits(flags, &opts.Limits)

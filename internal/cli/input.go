@@ -60,7 +60,8 @@ func addLimits(flags *pflag.FlagSet, limits *millrun.Limits) {
 }
 
 // addStartFlags adds the flags that implement and goal share.
-func addStartFlags(flags *pflag.FlagSet, id, base *string, copied, gates *[]string) {
+func addStartFlags(flags *pflag.FlagSet, id, base *string, scope, copied, gates *[]string) {
+	flags.StringSliceVar(scope, "scope", nil, "the only `FOLDERS` that may change, from the repository's root")
 	flags.StringVar(id, "id", "", "`NAME` of the run")
 	flags.StringVar(base, "base", "", "`REF` to build on (default HEAD)")
 	flags.StringArrayVar(copied, "copy", nil, "an ignored `PATH`, such as .env, to bring along; repeatable")

@@ -111,7 +111,7 @@ func (r *report) headline(run *millrun.Run) {
 		r.linef("run %s failed (%s)", run.ID, string(run.Error.Code))
 		r.field("why", run.Error.Message)
 	case run.Status == millrun.Succeeded && run.Receipt != nil && !run.Verified:
-		r.linef("run %s succeeded, but is NOT verified, since a check is red or ran no test", run.ID)
+		r.linef("run %s succeeded, but is NOT verified, since a check is red, is missing or ran no test", run.ID)
 	case run.Status == millrun.Succeeded && run.Commit != "" && !run.Verified:
 		r.linef("run %s succeeded, but is NOT verified, since it had no checks", run.ID)
 	case run.Status == millrun.Succeeded:

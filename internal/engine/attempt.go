@@ -52,6 +52,10 @@ func (d *Driver) finishAttempt(done finished) {
 	}
 	d.tick()
 	d.endAttempt(step, d.flow.Apply(d.state, step, outcome), outcome.Err, time.Now())
+	if outcome.Rival != nil {
+		d.spent = d.spent.Add(*outcome.Rival.InvocationUsage)
+		d.total(d.edit(step))
+	}
 	if outcome.Commit != "" {
 		attempt := lastAttempt(d.edit(step))
 		attempt.Commit, attempt.Tree = outcome.Commit, outcome.Tree

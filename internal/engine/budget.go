@@ -141,9 +141,12 @@ func (d *Driver) total(step *record.Step) {
 		}
 	}
 	d.state.Usage = d.settled
+	for _, rival := range d.state.Rivals {
+		d.state.Usage = d.state.Usage.Add(rival.Usage)
+	}
 	for _, job := range d.running {
 		if job.reserved != nil {
-			d.state.Usage = d.settled.Partial()
+			d.state.Usage = d.state.Usage.Partial()
 		}
 	}
 }

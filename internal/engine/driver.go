@@ -36,7 +36,7 @@ type Driver struct {
 	clock time.Time
 	// spent is what this process's invocations have used.
 	spent agent.Usage
-	// settled is the usage of the invocations that are not under way.
+	// settled is the usage of the run's own invocations that are not under way.
 	settled agent.Usage
 }
 
@@ -47,6 +47,12 @@ func (e *Engine) newDriver(claim *store.Claim, logic flow.Flow, state *flow.Stat
 	}
 	for i, step := range state.Steps {
 		d.places[step.ID] = i
+	}
+	if len(state.Rivals) > 0 {
+		d.settled = agent.NoUsage()
+		for _, step := range state.Steps {
+			d.settled = d.settled.Add(step.Usage)
+		}
 	}
 	return d
 }
@@ -114,7 +120,7 @@ func (d *Driver) begin(ctx context.Context, cancel context.CancelFunc) error {
 // what is ready or the run's stop. Steps are launched only once it is synced.
 func (d *Driver) advance(ctx context.Context, performer Performer, results chan<- finished) (stopped bool, err error) {
 	decision := d.flow.Next(d.state)
-	if ctx.Err() != nil && (len(decision.Ready) > 0 || decision.Wait != nil) {
+	if ctx.Err() != nil && (len(decision.Ready) > 0 || decision.Wait != nil || decision.Error != nil) {
 		decision = flow.Decision{Error: errCancelled()}
 	}
 	var launch []*Job

@@ -51,8 +51,8 @@ func developed(s *State, outcome *Outcome) Verdict {
 	usedStronger := s.Cast(Developer).Model == s.Settings.Roles[Developer].StrongerModel
 	p.Rounds++
 	correction := incomplete(s, report)
-	if len(outcome.Submodules) > 0 {
-		correction = &Correction{Fault: Undeliverable, Summary: "edits inside a submodule cannot be delivered: " + strings.Join(outcome.Submodules, ", ")}
+	if len(outcome.Undeliverable) > 0 {
+		correction = &Correction{Fault: Undeliverable, Summary: strings.Join(outcome.Undeliverable, "; ")}
 	}
 	earlier := slices.IndexFunc(p.Rejected, func(c Correction) bool {
 		// Finishing the report mends an unfinished one, but nothing that leaves

@@ -101,13 +101,16 @@ type Outcome struct {
 	Rebuilt bool
 	// NeedsSetup says that the agents' worktree is not set up for Candidate.
 	NeedsSetup bool
-	// Submodules have edits, and Ignored are paths, that Candidate does not hold.
-	Submodules []string
-	Ignored    []string
-	HeldBack   []string
+	// Undeliverable describes edits that may not, or cannot, be part of Candidate.
+	Undeliverable []string
+	// Ignored and HeldBack are paths that Candidate does not hold.
+	Ignored  []string
+	HeldBack []string
 
 	Answer string
 	Graph  *record.Graph
+	// Rival is a child run as it stopped.
+	Rival *State
 	// Commit and Tree are a task's result.
 	Commit, Tree string
 	// Partial has the tree of each task's unfinished edits; "" drops them.
@@ -125,6 +128,9 @@ type Delivery struct {
 	Branch string `json:"branch"`
 	Commit string `json:"commit"`
 	Tree   string `json:"tree"`
+	// Commits and Trees are by repository, where there are several.
+	Commits map[string]string `json:"commits,omitempty"`
+	Trees   Candidate         `json:"trees,omitempty"`
 }
 
 // Verdict is a flow's judgement of one attempt.

@@ -46,6 +46,8 @@ func owed(s *State) Decision {
 		return ready(Architect)
 	case unapproved(s, PlanGate):
 		return awaitApproval(s, PlanGate, fmt.Sprintf("the plan %q needs your approval", s.Plan.Name))
+	case contesting(s):
+		return contest(s)
 	case p.Correction != nil && p.Rounds >= s.Settings.Limits.Attempts && s.Kind == record.KindGoal:
 		return Decision{Error: agent.Errorf(record.ValidationFailed, "the merged tree does not pass: %s", p.Correction.Summary).
 			WithHint("mend it by hand in %s and resume, or just resume to have an agent mend it", s.Worktree)}
@@ -63,6 +65,8 @@ func owed(s *State) Decision {
 	case p.Heard < len(s.Notes) && !underWay(s, Archive):
 		// Guidance that came after the last turn began must still reach an agent.
 		return develop(s)
+	case s.Parent != "":
+		return Decision{} // Its parent delivers it, or another.
 	case unapproved(s, Archive):
 		return awaitApproval(s, Archive, fmt.Sprintf("tree %.12s is ready and needs your approval", s.Tree))
 	}
@@ -125,6 +129,9 @@ func (implement) Apply(s *State, step string, outcome *Outcome) Verdict {
 	defer func() { s.Verified = verified(s) }()
 	p := &s.Progress
 	heldBack(s, outcome)
+	if index, ok := s.RivalOf(step); ok && outcome.Rival != nil {
+		return rivalStopped(s, index, outcome)
+	}
 	if outcome.Err != nil {
 		if step == Developer && outcome.Candidate != nil {
 			beginEdits(s)
@@ -154,7 +161,7 @@ func (implement) Apply(s *State, step string, outcome *Outcome) Verdict {
 		p.Delivery, p.Revising, s.Branch = outcome.Delivery, false, outcome.Delivery.Branch
 		// Guidance that came meanwhile keeps the run open.
 		if p.Heard == len(s.Notes) {
-			s.Commit = outcome.Delivery.Commit
+			s.Commit, s.Commits = outcome.Delivery.Commit, outcome.Delivery.Commits
 		}
 		return succeeded(s.Branch)
 	}
@@ -192,6 +199,9 @@ func beginEdits(s *State) {
 
 func setCandidate(s *State, candidate Candidate) {
 	s.Progress.Candidate, s.Tree = candidate, candidate.ID()
+	if len(candidate) > 1 {
+		s.Trees = candidate
+	}
 }
 
 func prepared(s *State, outcome *Outcome) Verdict {

@@ -93,6 +93,9 @@ func (implement) Resume(s *State, r *Request) error {
 		return err
 	}
 	p.Prepared, p.Rounds, s.Commit = false, 0, ""
+	if len(s.Settings.Rivals) > 0 {
+		p.Entries, p.Recover, p.Discard = nil, r.Recover, r.Discard
+	}
 	r.replaceCommands(s)
 	if s.Status == record.Failed {
 		// The person may have mended the machine, and checks cost no money.
@@ -127,6 +130,9 @@ func owesAnswer(s *State) bool {
 
 func (r *Request) replaceCommands(s *State) {
 	settings := *s.Settings
+	if r.Checks != nil && len(settings.Repositories) > 0 {
+		r.Checks = LabelChecks(r.Checks, settings.Repositories)
+	}
 	unplanned := settings.ChecksFrom == record.Proposed && !s.Progress.Planned
 	newChecks := r.Checks != nil && (unplanned || !slices.Equal(r.Checks, s.Checks()))
 	if newChecks {
@@ -223,6 +229,9 @@ func (r *Request) invalidate(s *State) error {
 				p.Question = nil
 			}
 			delete(p.Seats, Developer)
+			if len(s.Settings.Rivals) > 0 {
+				p.Contests++
+			}
 			fallthrough
 		case Verify:
 			s.Receipt, s.Findings, p.Told, p.Accepted = nil, []record.Finding{}, nil, nil

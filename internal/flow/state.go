@@ -21,6 +21,8 @@ type State struct {
 
 	Version  int      `json:"flowVersion"`
 	Progress Progress `json:"progress"`
+	// PartID is set in one of [State.Parts], if there are several.
+	PartID string `json:"-"`
 }
 
 // Progress is what a flow remembers beyond the public record.
@@ -69,6 +71,14 @@ type Progress struct {
 	Amended bool `json:"amended,omitempty"`
 	// Accepted are the ids of the findings that a person has let stand.
 	Accepted []string `json:"accepted,omitempty"`
+
+	// Entries are the rivals that have stopped since the last resume, by index.
+	Entries map[int]Entry `json:"entries,omitempty"`
+	// Contests counts the times that the rivals' work has been invalidated.
+	Contests int `json:"contests,omitempty"`
+	// Recover and Discard are the last resume's, for the rivals.
+	Recover []string `json:"recover,omitempty"`
+	Discard bool     `json:"discard,omitempty"`
 
 	// GraphID identifies a goal's graph.
 	GraphID string `json:"graphId,omitempty"`
@@ -139,6 +149,7 @@ func (s *State) View() *State {
 	view.Steps = nil
 	view.Progress.Seats = maps.Clone(s.Progress.Seats)
 	view.Progress.Tasks = maps.Clone(s.Progress.Tasks)
+	view.Progress.Entries = nil
 	return &view
 }
 
@@ -178,7 +189,16 @@ func (s *State) roleAt(step string) record.Role {
 }
 
 // BaseCandidate returns the candidate that holds no change.
-func (s *State) BaseCandidate() Candidate { return Candidate{MainRepository: s.Base.Tree} }
+func (s *State) BaseCandidate() Candidate {
+	if len(s.Settings.Repositories) == 0 {
+		return Candidate{MainRepository: s.Base.Tree}
+	}
+	base := Candidate{}
+	for _, repository := range s.Settings.Repositories {
+		base[repository.ID] = repository.Base.Tree
+	}
+	return base
+}
 
 // Cast returns who performs a role's next turn.
 func (s *State) Cast(role string) record.Role {

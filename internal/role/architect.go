@@ -73,6 +73,7 @@ func Architect(s *flow.State, ticket string, repository Repository) Turn {
 		full.line(specsInstructions + "\n" + spec.Instructions)
 		schema = strings.TrimSuffix(planSchema, "}}") + "," + specsSchema + "}}"
 	}
+	full.layout(s.Settings)
 	full.fenced("Repository map", repository.Map)
 	full.fenced("Specs", repository.Specs)
 	if s.Settings.ChecksFrom != record.Proposed {

@@ -37,6 +37,7 @@ const reportSchema = `{"type":"object","required":["status"],"properties":{"stat
 func Developer(s *flow.State, ticket, changes string) Turn {
 	var full, followUp prompt
 	full.line(developerInstructions)
+	full.layout(s.Settings)
 	full.fenced("Ticket", ticket)
 	full.plan(s.Plan)
 	full.fenced("Tasks", numbered(s.Plan.Tasks))

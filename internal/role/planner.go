@@ -60,6 +60,7 @@ type Crew struct {
 func Planner(s *flow.State, objective, repositoryMap string, crew Crew) Turn {
 	var full, followUp prompt
 	full.line(plannerInstructions)
+	full.layout(s.Settings)
 	full.fenced("Repository map", repositoryMap)
 	full.fenced("Checks", bullets(s.Checks()))
 	full.fenced("Agents; the first is the default", bullets(crew.Names))

@@ -108,6 +108,16 @@ func (p *prompt) notes(notes []record.Note) {
 	}
 }
 
+// layout says where the work may happen, if that is not simply the one repository.
+func (p *prompt) layout(settings *record.Settings) {
+	var folders []string
+	for _, repository := range settings.Repositories {
+		folders = append(folders, repository.ID+"/")
+	}
+	p.fenced("Each of these folders is a repository of its own. Give paths with their folder; a check runs in the folder that labels it", bullets(folders))
+	p.fenced("Only files in these folders may change", bullets(settings.Scope))
+}
+
 func (p *prompt) plan(plan *record.Plan) {
 	p.fenced("Plan", strings.TrimSpace(plan.Proposal+"\n\n"+plan.Design))
 	for _, delta := range plan.Specs {

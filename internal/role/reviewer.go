@@ -37,6 +37,7 @@ const (
 func Reviewer(s *flow.State, ticket, diff string) Turn {
 	var p prompt
 	p.line(reviewerInstructions)
+	p.layout(s.Settings)
 	p.fenced("Ticket", ticket)
 	p.notes(s.Notes)
 	p.plan(s.Plan)

@@ -38,6 +38,7 @@ func Task(s *flow.State, objective string, task *record.Task, results []string) 
 	if s.Settings.Permission == agent.ReadOnly {
 		p.line("This goal is read-only: change no file, and give what you find as your answer.")
 	}
+	p.layout(s.Settings)
 	p.fenced("The goal", objective)
 	p.plan(s.Plan)
 	p.fenced("Finished tasks that yours builds on; their edits are in the directory", share(results, maxFeedback))
@@ -59,6 +60,7 @@ func Task(s *flow.State, objective string, task *record.Task, results []string) 
 func Mend(s *flow.State, objective, changes string) Turn {
 	var p prompt
 	p.line(mendInstructions)
+	p.layout(s.Settings)
 	p.fenced("The goal", objective)
 	p.plan(s.Plan)
 	p.fenced("Checks", bullets(s.Checks()))

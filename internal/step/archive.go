@@ -19,36 +19,56 @@ import (
 // cancelled or not: half a delivery helps nobody.
 func (w *work) archive(ctx context.Context) error {
 	ctx, s := context.WithoutCancel(ctx), w.State
-	message, err := w.commitMessage(ctx)
-	if err != nil {
-		return err
-	}
-	delivery := workspace.Delivery{
-		Ref: RefPrefix(s) + "/delivery", Branch: "millrun/" + s.Plan.Name,
-		Tree: s.Tree, Parent: s.Base.Commit, Message: message,
-	}
-	if s.Settings.Hosted {
-		delivery.Branch = ""
-	}
 	earlier := s.Progress.Delivery
-	if earlier != nil {
-		delivery.Branch, delivery.Parent, delivery.Advance = earlier.Branch, earlier.Commit, true
-	}
-
 	if w.outcome.Delivery = earlier; earlier == nil || earlier.Tree != s.Tree {
-		delivered, err := w.Repo.Deliver(ctx, delivery)
+		delivery, err := w.deliver(ctx)
 		if err != nil {
 			return err
 		}
-		if earlier != nil && delivered.Branch != earlier.Branch {
-			w.notice(fmt.Sprintf("%s has moved or is checked out, so the revision is on %s", earlier.Branch, delivered.Branch))
+		if w.outcome.Delivery = delivery; earlier != nil && delivery.Branch != earlier.Branch {
+			w.notice(fmt.Sprintf("%s has moved or is checked out, so the revision is on %s", earlier.Branch, delivery.Branch))
 		}
-		w.outcome.Delivery = &flow.Delivery{Branch: delivered.Branch, Commit: delivered.Commit, Tree: s.Tree}
 	}
-	if err := w.cleanRoom().Remove(ctx); err != nil {
-		w.notice("the clean room could not be removed: " + err.Error())
+	for _, part := range w.parts() {
+		if err := part.cleanRoom().Remove(ctx); err != nil {
+			w.notice("the clean room could not be removed: " + err.Error())
+		}
 	}
 	return nil
+}
+
+func (w *work) deliver(ctx context.Context) (*flow.Delivery, error) {
+	parts := w.parts()
+	shares := make([]workspace.Share, len(parts))
+	for i, part := range parts {
+		s := part.State
+		message, err := part.commitMessage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		d := workspace.Delivery{Ref: RefPrefix(s) + "/delivery", Branch: "millrun/" + s.Plan.Name, Tree: s.Tree, Parent: s.Base.Commit, Message: message}
+		if earlier := s.Progress.Delivery; earlier != nil {
+			d.Branch, d.Parent, d.Advance = earlier.Branch, earlier.Commit, true
+		}
+		if s.Settings.Hosted {
+			d.Branch = ""
+		}
+		shares[i] = workspace.Share{Repo: part.Repo, Delivery: d}
+	}
+	if parts[0] == w {
+		delivered, err := w.Repo.Deliver(ctx, shares[0].Delivery)
+		return &flow.Delivery{Branch: delivered.Branch, Commit: delivered.Commit, Tree: w.State.Tree}, err
+	}
+
+	branch, commits, err := workspace.DeliverAll(ctx, shares)
+	if err != nil {
+		return nil, err
+	}
+	delivery := &flow.Delivery{Branch: branch, Commit: commits[0], Tree: w.State.Tree, Commits: map[string]string{}, Trees: w.State.Progress.Candidate}
+	for i, part := range parts {
+		delivery.Commits[part.State.PartID] = commits[i]
+	}
+	return delivery, nil
 }
 
 func (w *work) commitMessage(ctx context.Context) (string, error) {

@@ -65,7 +65,10 @@ func (w *work) place(request *agent.Request) {
 	request.StateDir, request.Tag = filepath.Join(w.Home, "conversations"), s.Key()
 	roleName := ""
 	if w.Repo != nil {
-		request.Env, roleName = check.Environ(request.Dir, check.Relocate(request.Env, w.Repo.Root, request.Dir)), roleOf(w.Step)
+		for _, part := range w.parts() {
+			request.Env = check.Relocate(request.Env, part.Repo.Root, cmp.Or(w.dir, part.State.Worktree))
+		}
+		request.Env, roleName = check.Environ(request.Dir, request.Env), roleOf(w.Step)
 	}
 	request.Env = append(request.Env, "MILLRUN_RUN="+s.ID, "MILLRUN_ROLE="+roleName, "MILLRUN_ATTEMPT="+strconv.Itoa(w.Attempt), "MILLRUN_TASK="+w.TaskID)
 	request.Env = append(request.Env, w.env...)

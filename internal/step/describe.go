@@ -20,6 +20,22 @@ const (
 // describe renders the candidate's change from the base in about limit bytes:
 // the list of paths, then the diff.
 func (w *work) describe(ctx context.Context, limit int) (string, error) {
+	var all []string
+	parts := w.parts()
+	for _, part := range parts {
+		one, err := part.describeOwn(ctx, limit/len(parts))
+		if err != nil {
+			return "", err
+		}
+		if part != w {
+			one = "In the folder " + part.prefix() + "\n" + one
+		}
+		all = append(all, one)
+	}
+	return strings.Join(all, "\n"), nil
+}
+
+func (w *work) describeOwn(ctx context.Context, limit int) (string, error) {
 	from, to := w.State.Base.Tree, w.State.Tree
 	changes, err := w.Repo.Changes(ctx, from, to)
 	if err != nil {

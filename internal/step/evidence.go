@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"path"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,8 +23,7 @@ var citation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 // candidate does not have.
 func (w *work) checkEvidence(ctx context.Context, reply json.RawMessage) error {
 	var review record.Review
-	files, err := w.files(ctx, w.State.Tree)
-	if err := errors.Join(err, json.Unmarshal(reply, &review)); err != nil {
+	if err := json.Unmarshal(reply, &review); err != nil {
 		return err
 	}
 	var faults []error
@@ -36,20 +34,35 @@ func (w *work) checkEvidence(ctx context.Context, reply json.RawMessage) error {
 		for _, at := range citation().FindAllStringSubmatchIndex(criterion.Evidence, -1) {
 			name := criterion.Evidence[at[2]:at[3]]
 			line, _ := strconv.Atoi(criterion.Evidence[at[4]:at[5]]) // Too large a number is past any file's end.
-			cited := citedFiles(files, strings.TrimPrefix(name, w.State.Worktree+"/"), criterion.Evidence[:at[3]])
-			if len(cited) == 0 && !looksLikeFile(name) {
-				continue
-			}
-			contents, err := w.Repo.Contents(ctx, cited)
+			lines, err := w.longestCited(ctx, strings.TrimPrefix(name, w.State.Worktree+"/"), criterion.Evidence[:at[3]])
 			if err != nil {
 				return err
 			}
-			if !slices.ContainsFunc(cited, func(file workspace.File) bool { return line >= 1 && line <= countLines(contents[file.Blob]) }) {
+			if (lines >= 0 || looksLikeFile(name)) && (line < 1 || line > lines) {
 				faults = append(faults, fmt.Errorf("criterion %d cites %s:%d, which is not in the changed tree; cite a line that exists", criterion.ID, name, line))
 			}
 		}
 	}
 	return errors.Join(faults...)
+}
+
+// longestCited returns the lines in the longest file that a citation may mean, or -1 if there is none.
+func (w *work) longestCited(ctx context.Context, name, before string) (int, error) {
+	lines := -1
+	for _, part := range w.parts() {
+		files, err := part.files(ctx, part.State.Tree)
+		if err != nil {
+			return 0, err
+		}
+		contents, err := part.Repo.Contents(ctx, citedFiles(files, strings.TrimPrefix(name, part.prefix()), before))
+		if err != nil {
+			return 0, err
+		}
+		for _, content := range contents {
+			lines = max(lines, countLines(content))
+		}
+	}
+	return lines, nil
 }
 
 // citedFiles returns the files that a citation may mean. It may give only the

@@ -40,7 +40,7 @@ func (w *work) watchInPlace(ctx context.Context) (compare func() error, err erro
 	if err != nil {
 		return nothing, nil //nolint:nilerr // Outside a repository there is nothing to compare.
 	}
-	changed, err := watchRepository(ctx, repo)
+	changed, err := watchRepositories(ctx, repo)
 	if err != nil {
 		return nil, err
 	}

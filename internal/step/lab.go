@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/millrun/millrun/internal/flow"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/check"
@@ -79,7 +80,10 @@ func (l *lab) Run(ctx context.Context, tree string) ([]check.Report, error) {
 		}
 		reports = append(reports, report)
 	}
-	l.remember(tree, reports)
+	// In verify an unchanged repository stands beside changed ones, which is not its baseline.
+	if l.whole == nil || tree != l.State.Base.Tree || l.Step == flow.Baseline {
+		l.remember(tree, reports)
+	}
 	return reports, nil
 }
 
@@ -105,6 +109,12 @@ func Results(home string) string { return filepath.Join(home, "results") }
 // red ones for this run only, since the machine may be at fault.
 func (l *lab) memory(tree string) (green, red string) {
 	settings := l.State.Settings
+	// What a repository's checks do may depend on those beside it.
+	if l.whole != nil && tree == l.State.Base.Tree {
+		tree += l.whole.Base.Tree
+	} else if l.whole != nil {
+		tree += l.whole.Tree
+	}
 	name := hash(fmt.Sprintf("%q", []string{l.Repo.GitDir, tree, l.toolchain, fmt.Sprintf("%q %q %s %q", l.State.Checks(), settings.Setup, settings.SetupFrom, settings.Copy)}))
 	return filepath.Join(Results(l.Home), name), filepath.Join(Folder(l.Home, l.State), "results", name)
 }

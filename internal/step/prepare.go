@@ -40,7 +40,12 @@ func (w *work) prepare(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		w.notice("the edits that were rolled back are kept at " + ref)
+		if tree != s.Base.Tree {
+			w.notice("the edits that were rolled back are kept at " + ref)
+		}
+		if _, err := w.keep(ctx, "snapshot", target); err != nil {
+			return err
+		}
 		tree = target
 	}
 	if s.Kind == record.KindGoal {

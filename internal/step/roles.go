@@ -10,7 +10,6 @@ import (
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/check"
 	"github.com/millrun/millrun/internal/flow"
-	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/internal/role"
 	"github.com/millrun/millrun/internal/spec"
 	"github.com/millrun/millrun/internal/text"
@@ -21,7 +20,7 @@ func (w *work) architect(ctx context.Context) error {
 	if w.State.Amending() {
 		return w.amend(ctx)
 	}
-	files, err := w.files(ctx, w.State.Tree)
+	files, err := w.allFiles(ctx)
 	if err != nil {
 		return err
 	}
@@ -87,20 +86,22 @@ func (w *work) developer(ctx context.Context) error {
 	reply, failure := w.ask(ctx, w.Seat(), turn(w.State, w.Prompt, changes))
 
 	// Whatever became of the agent, its edits are kept.
-	ctx = context.WithoutCancel(ctx)
-	tree, err := w.snapshot(ctx)
-	if err == nil && failure == nil {
-		tree, err = w.stageSpecs(ctx, tree)
-	}
-	if err == nil {
-		err = w.propose(ctx, tree)
-	}
+	err := w.inEach(context.WithoutCancel(ctx), func(part *work, ctx context.Context) error {
+		tree, err := part.snapshot(ctx)
+		if err == nil && failure == nil {
+			if err = part.leftOut(ctx, tree); err == nil {
+				tree, err = part.stageSpecs(ctx, tree)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return part.propose(ctx, tree)
+	})
 	if err := errors.Join(failure, err); err != nil {
 		return err
 	}
-	if err := w.leftOut(ctx, tree); err != nil {
-		return err
-	}
+	w.undeliverable("these files are in none of the repositories", w.strays())
 	w.outcome.Report = &record.Report{Status: "done"}
 	if w.State.Kind == record.KindGoal {
 		return json.Unmarshal(reply, &w.outcome.Report.Summary)
@@ -108,17 +109,39 @@ func (w *work) developer(ctx context.Context) error {
 	return json.Unmarshal(reply, w.outcome.Report)
 }
 
-// leftOut finds the developer's edits that tree does not hold.
+// leftOut finds the developer's edits that tree does not, or may not, hold.
 func (w *work) leftOut(ctx context.Context, tree string) error {
 	files, err := w.files(ctx, tree)
 	if err != nil {
 		return err
 	}
-	if w.outcome.Submodules, err = w.worktree().EditedSubmodules(ctx, files); err != nil {
+	submodules, err := w.worktree().EditedSubmodules(ctx, files)
+	if err != nil {
 		return err
 	}
+	w.undeliverable("edits inside a submodule cannot be delivered", submodules)
+	outside, err := w.outOfScope(ctx, tree)
+	if err != nil {
+		return err
+	}
+	w.undeliverable("these files are outside the folders that may change", outside)
 	w.outcome.Ignored, err = w.worktree().Ignored(ctx)
 	return err
+}
+
+func (w *work) outOfScope(ctx context.Context, tree string) ([]string, error) {
+	scope := w.State.Settings.Scope
+	if len(scope) == 0 {
+		return nil, nil
+	}
+	// A package of a monorepo keeps its specs, and often its lockfile, at the root.
+	return w.changedOutside(ctx, w.State.Base.Tree, tree, append([]string{"openspec", "*.lock", "*-lock.*", "go.work.sum"}, scope...))
+}
+
+func (w *work) undeliverable(why string, paths []string) {
+	if len(paths) > 0 {
+		w.outcome.Undeliverable = append(w.outcome.Undeliverable, why+": "+text.Cut(strings.Join(paths, ", "), 1000))
+	}
 }
 
 func (w *work) reviewer(ctx context.Context) error {
@@ -138,67 +161,4 @@ func (w *work) reviewer(ctx context.Context) error {
 	review.Tree = w.State.Tree
 	w.outcome.Review = review
 	return err
-}
-
-// ask returns a role's reply: the one already paid for, if a crash came between
-// the reply and the step's end, or else a new one, stored before it is used.
-func (w *work) ask(ctx context.Context, seat flow.Seat, turn role.Turn) (json.RawMessage, error) {
-	if paid := seat.Reply; paid != nil && (w.Step == flow.Developer || paid.Tree == w.State.Tree) {
-		return paid.JSON, nil
-	}
-	seat.Reply = nil
-
-	// Where the system cannot confine an agent, look at what it could have reached.
-	changed := func() ([]string, error) { return nil, nil }
-	if proc.Confinement() == "none" {
-		var err error
-		if changed, err = watchRepository(ctx, w.Repo); err != nil {
-			return nil, err
-		}
-	}
-	result, err := w.converse(ctx, seat, turn)
-	if changes, watchErr := changed(); watchErr != nil || len(changes) > 0 {
-		return nil, errors.Join(watchErr, w.trespass("the repository", changes))
-	}
-	if err != nil {
-		return nil, err
-	}
-	if turn.Schema == nil {
-		if result.Structured, err = json.Marshal(text.Cut(strings.TrimSpace(result.Text), answerBytes)); err != nil {
-			return nil, err
-		}
-	}
-	seat = w.Seat()
-	seat.Reply = &flow.Reply{JSON: result.Structured, Tree: w.State.Tree}
-	return result.Structured, w.Save(seat)
-}
-
-// read is ask for a read-only role. If the tree has changed all the same, that
-// is undone and the attempt fails.
-func (w *work) read(ctx context.Context, seat flow.Seat, turn role.Turn) (json.RawMessage, error) {
-	reply, failure := w.ask(ctx, seat, turn)
-
-	ctx = context.WithoutCancel(ctx)
-	tree, err := w.worktree().Snapshot(ctx)
-	if err != nil || tree == w.State.Tree {
-		return reply, errors.Join(failure, err)
-	}
-	seat = w.Seat()
-	if err := w.Save(flow.Seat{Fallback: seat.Fallback}); err != nil {
-		return nil, err
-	}
-	changes, err := w.Repo.Changes(ctx, w.State.Tree, tree)
-	if err != nil {
-		return nil, err
-	}
-	// A person may have made the edit, so it is set aside rather than destroyed.
-	ref, err := w.rollBack(ctx, tree, w.State.Tree)
-	if err != nil {
-		return nil, err
-	}
-	var paths []string
-	for _, change := range changes {
-		paths = append(paths, change.Path)
-	}
-	return nil, w.trespass("the worktree", paths).WithHint("that was undone, and is kept at %s", ref)
 }

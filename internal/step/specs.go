@@ -14,7 +14,7 @@ const briefBytes = 24_000
 
 // specTree returns the base, or nil if it keeps no specs.
 func (w *work) specTree(ctx context.Context) (fs.FS, error) {
-	if w.State.Kind != record.KindImplement {
+	if w.State.Kind != record.KindImplement || len(w.Repos) > 1 {
 		return nil, nil
 	}
 	files, err := w.files(ctx, w.State.Base.Tree)

@@ -21,8 +21,9 @@ type Performer struct {
 	// Home holds the store and the worktrees.
 	Home   string
 	Roster *roster.Roster
-	// Repo is nil for an in-place run.
-	Repo *workspace.Repo
+	// Repos has one entry for each of the run's parts, and none for an in-place run.
+	Repos      []*workspace.Repo
+	DriveChild DriveChild
 	// Prompt is the ticket. It is the stored one unless this process started the
 	// run, in which case no secret in it has been masked.
 	Prompt string
@@ -39,24 +40,11 @@ type Performer struct {
 
 // Perform implements [engine.Performer].
 func (p *Performer) Perform(ctx context.Context, job *engine.Job) *flow.Outcome {
-	w := &work{Performer: p, Job: job, outcome: &flow.Outcome{}}
-	perform := map[string]func(context.Context) error{
-		flow.Agent:     w.inPlace,
-		flow.Prepare:   w.prepare,
-		flow.Baseline:  w.baseline,
-		flow.Architect: w.architect,
-		flow.Setup:     w.setup,
-		flow.Developer: w.developer,
-		flow.Verify:    w.verify,
-		flow.Reviewer:  w.reviewer,
-		flow.Archive:   w.archive,
-		flow.Planner:   w.planner,
-		flow.Merge:     w.merge,
-	}[job.Step]
-	if job.TaskID != "" {
-		perform = w.task
+	w := &work{Performer: p, Job: job, State: job.State, outcome: &flow.Outcome{}}
+	if len(p.Repos) > 0 {
+		w.Repo = p.Repos[0]
 	}
-	err := perform(ctx)
+	err := w.perform(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
 		_, outOfTime := job.TimeLeft()
 		err = errors.Join(outOfTime, err)
@@ -65,12 +53,46 @@ func (p *Performer) Perform(ctx context.Context, job *engine.Job) *flow.Outcome 
 	return w.outcome
 }
 
+func (w *work) perform(ctx context.Context) error {
+	switch w.Step {
+	case flow.Agent:
+		return w.inPlace(ctx)
+	case flow.Prepare:
+		return w.inEach(ctx, (*work).prepare)
+	case flow.Baseline:
+		return w.besideSiblings(ctx, func(s *flow.State) string { return s.Base.Tree }, (*work).baseline)
+	case flow.Architect:
+		return w.architect(ctx)
+	case flow.Setup:
+		return w.inEach(ctx, (*work).setup)
+	case flow.Developer:
+		return w.developer(ctx)
+	case flow.Verify:
+		return w.besideSiblings(ctx, func(s *flow.State) string { return s.Tree }, (*work).verify)
+	case flow.Reviewer:
+		return w.reviewer(ctx)
+	case flow.Archive:
+		return w.archive(ctx)
+	case flow.Planner:
+		return w.planner(ctx)
+	case flow.Merge:
+		return w.merge(ctx)
+	}
+	if w.TaskID != "" {
+		return w.task(ctx)
+	}
+	return w.rival(ctx)
+}
+
 // work is one attempt in progress.
 type work struct {
 	*Performer
 	*engine.Job
 
-	outcome *flow.Outcome
+	// State and Repo are those of one of [work.parts], and whole is then the run's own state.
+	State, whole *flow.State
+	Repo         *workspace.Repo
+	outcome      *flow.Outcome
 	// dir, env and timeout are those of a task, which works in a slot.
 	dir     string
 	env     []string
@@ -97,7 +119,7 @@ func WorktreePath(home string, state *flow.State) string {
 
 // CleanRoomPath returns where a run's checks run. No agent can write there.
 func CleanRoomPath(home string, state *flow.State) string {
-	return filepath.Join(Folder(home, state), "clean")
+	return filepath.Join(Folder(home, state), "clean", state.PartID)
 }
 
 // RefPrefix returns the prefix of the refs that keep a run's trees alive.
@@ -108,7 +130,7 @@ func Worktree(repo *workspace.Repo, home string, state *flow.State) *workspace.W
 	if state.Settings.Hosted {
 		return repo.Borrow(state.Worktree, filepath.Join(Folder(home, state), "borrowed"))
 	}
-	return repo.Worktree(state.Worktree)
+	return repo.WorktreeApart(state.Worktree, filepath.Join(Folder(home, state), "work.state", state.PartID))
 }
 
 func (w *work) worktree() *workspace.Worktree { return Worktree(w.Repo, w.Home, w.State) }
@@ -119,10 +141,11 @@ func (w *work) cleanRoom() *workspace.Worktree {
 
 // protected lists what no default grant of the write boundary may open up.
 func (w *work) protected() []string {
-	if w.Repo == nil {
-		return []string{w.Home}
+	paths := []string{w.Home}
+	for _, repo := range w.Repos {
+		paths = append(paths, repo.Root, repo.GitDir)
 	}
-	return []string{w.Home, w.Repo.Root, w.Repo.GitDir}
+	return paths
 }
 
 // keep makes a tree survive git's garbage collection, under one of the run's refs.
@@ -161,19 +184,19 @@ func (w *work) propose(ctx context.Context, tree string) error {
 }
 
 // files lists a tree.
-func (p *Performer) files(ctx context.Context, tree string) ([]workspace.File, error) {
-	p.listingsMu.Lock()
-	defer p.listingsMu.Unlock()
-	if files, ok := p.listings[tree]; ok {
+func (w *work) files(ctx context.Context, tree string) ([]workspace.File, error) {
+	w.listingsMu.Lock()
+	defer w.listingsMu.Unlock()
+	if files, ok := w.listings[tree]; ok {
 		return files, nil
 	}
-	files, err := p.Repo.Files(ctx, tree)
+	files, err := w.Repo.Files(ctx, tree)
 	if err != nil {
 		return nil, err
 	}
-	if p.listings == nil || len(p.listings) > 4 {
-		p.listings = map[string][]workspace.File{}
+	if w.listings == nil || len(w.listings) > 4 {
+		w.listings = map[string][]workspace.File{}
 	}
-	p.listings[tree] = files
+	w.listings[tree] = files
 	return files, nil
 }

@@ -39,7 +39,7 @@ func Crew(agents *roster.Roster, settings *record.Settings) role.Crew {
 }
 
 func (w *work) planner(ctx context.Context) error {
-	files, err := w.files(ctx, w.State.Tree)
+	files, err := w.allFiles(ctx)
 	if err != nil {
 		return err
 	}
@@ -143,6 +143,11 @@ func (w *work) checkBounds(ctx context.Context, slot *slot, task *record.Task, f
 	} else if len(edited) > 0 {
 		return agent.Errorf(record.ValidationFailed, "edits inside a submodule cannot be delivered: %s", strings.Join(edited, ", "))
 	}
+	if outside, err := w.outOfScope(ctx, to); err != nil {
+		return err
+	} else if len(outside) > 0 {
+		return agent.Errorf(record.ValidationFailed, "it changed files outside the goal's scope: %s", text.Cut(strings.Join(outside, ", "), 500))
+	}
 	readOnly := w.State.Settings.Permission == agent.ReadOnly
 	if from == to || len(task.AllowedFiles) == 0 && !readOnly {
 		return nil
@@ -163,16 +168,20 @@ func (w *work) changedOutside(ctx context.Context, from, to string, patterns []s
 	var outside []string
 	for _, change := range changes {
 		for _, name := range []string{change.OldPath, change.Path} {
-			covers := func(pattern string) bool {
-				pattern = path.Clean(pattern)
-				return doublestar.MatchUnvalidated(pattern, name) || strings.HasPrefix(name+"/", pattern+"/") || pattern == "."
-			}
-			if name != "" && !slices.ContainsFunc(patterns, covers) {
+			if name != "" && !covered(name, patterns) {
 				outside = append(outside, name)
 			}
 		}
 	}
 	return outside, err
+}
+
+// covered reports whether a path matches one of patterns, or lies in a folder among them.
+func covered(name string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		pattern = path.Clean(pattern)
+		return doublestar.MatchUnvalidated(pattern, name) || strings.HasPrefix(name+"/", pattern+"/") || pattern == "."
+	})
 }
 
 func (w *work) validate(ctx context.Context, slot *slot, task *record.Task) error {

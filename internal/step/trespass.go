@@ -10,17 +10,25 @@ import (
 	"github.com/millrun/millrun/record"
 )
 
-// watchRepository returns a function that says what has changed, since this
-// call, in a repository's refs, configuration and hooks.
-func watchRepository(ctx context.Context, repo *workspace.Repo) (func() ([]string, error), error) {
-	before, err := repo.Guard(ctx)
-	return func() ([]string, error) {
-		after, err := repo.Guard(context.WithoutCancel(ctx))
-		if err != nil {
+// watchRepositories returns a function that says what has changed, since this
+// call, in their refs, configuration and hooks.
+func watchRepositories(ctx context.Context, repos ...*workspace.Repo) (_ func() ([]string, error), err error) {
+	before := make([]workspace.Fingerprint, len(repos))
+	for i, repo := range repos {
+		if before[i], err = repo.Guard(ctx); err != nil {
 			return nil, err
 		}
-		return before.Diff(after), nil
-	}, err
+	}
+	return func() (changes []string, _ error) {
+		for i, repo := range repos {
+			after, err := repo.Guard(context.WithoutCancel(ctx))
+			if err != nil {
+				return nil, err
+			}
+			changes = append(changes, before[i].Diff(after)...)
+		}
+		return changes, nil
+	}, nil
 }
 
 func (w *work) trespass(place string, changes []string) *agent.Error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/record"
@@ -14,7 +13,9 @@ import (
 // ever changed, never its HEAD or index, and [Worktree.Remove] leaves it be. Our
 // index and notes for it go in the folder state.
 func (r *Repo) Borrow(path, state string) *Worktree {
-	return &Worktree{Path: filepath.Clean(path), repo: r, state: state, index: filepath.Join(state, "index"), borrowed: true}
+	w := r.WorktreeApart(path, state)
+	w.borrowed = true
+	return w
 }
 
 // CheckLendable fails unless the checkout is a linked worktree. The main one holds

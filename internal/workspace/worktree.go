@@ -27,9 +27,13 @@ type Worktree struct {
 
 // Worktree returns the worktree at an absolute path, which need not exist yet.
 func (r *Repo) Worktree(path string) *Worktree {
-	w := &Worktree{Path: filepath.Clean(path), repo: r, state: filepath.Clean(path) + ".state"}
-	w.index = w.private("index")
-	return w
+	return r.WorktreeApart(path, filepath.Clean(path)+".state")
+}
+
+// WorktreeApart is [Repo.Worktree] with our own files in the folder state, for
+// where the folder beside the worktree is one that agents can write.
+func (r *Repo) WorktreeApart(path, state string) *Worktree {
+	return &Worktree{Path: filepath.Clean(path), repo: r, state: state, index: filepath.Join(state, "index")}
 }
 
 func (w *Worktree) private(name string) string { return filepath.Join(w.state, name) }
