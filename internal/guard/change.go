@@ -91,11 +91,15 @@ func Read(ctx context.Context, subject Subject) (*Change, error) {
 		sourceBefore: map[string][]string{}, sourceAfter: map[string][]string{},
 	}
 	c.judges = judge.NewMap(c.baseFS, subject.Checks)
+	sameDependencies := !slices.ContainsFunc(edits, func(e workspace.Edit) bool { return isLockfile(e.Path()) })
 	for _, raw := range edits {
 		name := raw.Path()
 		e := edit{Edit: raw, kind: c.judges.Kind(name), declared: c.declares(name), before: contents[raw.Before.Blob], after: contents[raw.After.Blob]}
 		if strings.HasPrefix(name, "openspec/") {
 			continue // These are written by millrun, and judge nothing.
+		}
+		if strings.HasPrefix(name, "vendor/") && raw.Before.Blob != "" && sameDependencies {
+			e.kind = judge.Config // It was edited by hand, and may be the assertion library.
 		}
 		if e.kind != judge.Test && e.kind != judge.Fixture && e.after != nil && (e.before != nil || raw.Before.Blob == "") {
 			e.rejudged, e.mixed = judge.Splice(name, e.before, e.after)

@@ -79,6 +79,7 @@ func Examine(ctx context.Context, change *Change, lab Lab, reports []check.Repor
 		e.fixturesRewritten(i)
 		e.noTests(i)
 	}
+	e.lostFiles()
 	e.neverRan()
 	if len(e.verdict.Findings) > 0 {
 		return e.verdict, nil

@@ -2,6 +2,8 @@ package guard
 
 import (
 	"maps"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/millrun/millrun/internal/check"
@@ -50,12 +52,17 @@ type heirs struct {
 	// covered remembers, by function, whether said has what it lost.
 	covered map[group]bool
 	intact  map[string]bool
+	// titles are those of the base's subtests, which say nothing of what is tested.
+	titles map[string]bool
 }
 
 func (e *examination) heirs(i int) *heirs {
 	h := &heirs{
 		examination: e, oldReport: e.old[i], onBase: censusOf(e.base[i]), underOld: censusOf(e.old[i]), onNow: censusOf(e.now[i]),
-		covered: map[group]bool{}, intact: e.movedIntact(),
+		covered: map[group]bool{}, intact: e.movedIntact(), titles: map[string]bool{},
+	}
+	for _, test := range e.base[i].Tests {
+		h.titles[path.Base(test.ID)] = true
 	}
 	passing, fresh := map[string]bool{}, map[string]bool{}
 	for _, test := range withStatus(e.now[i], results.Passed) {
@@ -77,10 +84,8 @@ func (e *examination) heirs(i int) *heirs {
 				}
 			}
 		}
-		for line := range added {
-			if outside {
-				source = append(source, line)
-			}
+		if outside {
+			source = slices.AppendSeq(source, maps.Keys(added))
 		}
 	}
 	h.said = substanceOf(source...)
@@ -104,7 +109,7 @@ func (h *heirs) carryOn(test results.Test) bool {
 	if _, known := h.covered[function]; !known {
 		lost := substanceOf(h.sourceBefore[test.Name]...)
 		delete(lost.calls, test.Name)
-		delete(lost.values, test.Name)
+		maps.DeleteFunc(lost.values, func(value string, _ bool) bool { return value == test.Name || h.titles[value] })
 		if h.onNow[function] > 0 { // It has lost only some of its cases.
 			kept := substanceOf(h.sourceAfter[test.Name]...)
 			maps.DeleteFunc(lost.values, func(value string, _ bool) bool { return kept.values[value] })
@@ -117,11 +122,12 @@ func (h *heirs) carryOn(test results.Test) bool {
 	return h.covered[function]
 }
 
-// movedIntact returns the edited source files whose inline tests, with their
+// movedIntact returns the edited Rust files whose inline tests, with their
 // helpers, are all still somewhere in the change, word for word.
 func (c *Change) movedIntact() map[string]bool {
 	remaining := map[string]bool{}
-	for _, e := range c.edits {
+	inRust := slices.DeleteFunc(slices.Clone(c.edits), func(e edit) bool { return path.Ext(e.Path()) != ".rs" })
+	for _, e := range inRust {
 		for line := range strings.Lines(string(e.after)) {
 			remaining[wording(line)] = true
 		}
@@ -133,7 +139,7 @@ func (c *Change) movedIntact() map[string]bool {
 		}
 	}
 	intact := map[string]bool{}
-	for _, e := range c.edits {
+	for _, e := range inRust {
 		code, mixed := judge.Splice(e.Path(), nil, e.before)
 		same := mixed
 		for _, line := range linesAdded(e.before, code) {

@@ -45,6 +45,37 @@ func (e *examination) objectToLoss(kind record.FindingKind, i int, what string, 
 	}
 }
 
+// lostFiles stands in for lostTests where no check has results for single tests.
+// It objects to a removed file of tests whose substance the change does not keep.
+func (e *examination) lostFiles() {
+	if len(e.now) == 0 || len(e.verdict.Findings) > 0 || len(namesRun(slices.Concat(e.base, e.old)...)) > 0 {
+		return
+	}
+	var added []string
+	var removed []edit
+	for _, edit := range e.edits {
+		if edit.kind != judge.Code {
+			added = append(added, codeAdded(edit.after, edit.before)...)
+		}
+		if edit.kind == judge.Test && edit.After.Blob == "" && !edit.stands {
+			removed = append(removed, edit)
+		}
+	}
+	if len(removed) == 0 {
+		return
+	}
+	said := substanceOf(added...)
+	var paths []string
+	for _, edit := range removed {
+		if !said.covers(substanceOf(codeAdded(edit.before, nil)...)) {
+			paths = append(paths, edit.Path())
+		}
+	}
+	if len(paths) > 0 {
+		e.object(record.Finding{Kind: record.FindingVanished, Paths: paths, Message: "the change removes tests" + naming(paths)})
+	}
+}
+
 // declaredLosses returns a function that reports whether the plan declares the
 // edit that took a test away from a check.
 func (e *examination) declaredLosses(i int) func(results.Test) bool {

@@ -22,7 +22,7 @@ func (e *examination) neverReached(i int) {
 	}
 	running, edited := namesRun(e.now...), map[string]bool{}
 	for _, edit := range e.edits {
-		edited[edit.Path()] = edit.declared || edit.judges() || edit.After.Blob == ""
+		edited[edit.Path()] = edit.declared || edit.judges() && !edit.stands // The base's judges have covered those.
 	}
 	var tests []string
 	for _, file := range e.BaseFiles {

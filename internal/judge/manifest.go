@@ -40,6 +40,7 @@ func splicePackage(judging, judged []byte) ([]byte, bool) {
 			mixed[key] = value
 		}
 	}
+	restoreDependencies(from, mixed)
 	if maps.EqualFunc(mixed, into, sameJSON) {
 		return judged, true
 	}
@@ -74,7 +75,7 @@ func cargoSide(key string) side {
 	switch {
 	case oneOf(key, "package lib bin workspace profile profile.dev profile.release"):
 		return fromBoth
-	case like(key, "test lints *.test *.doctest *.harness *.autotests *.lints *.default-members *.debug-assertions *.overflow-checks"):
+	case like(key, "test lints patch *.test *.doctest *.harness *.autotests *.lints *.default-members *.debug-assertions *.overflow-checks"):
 		return fromJudging
 	}
 	return fromJudged

@@ -17,7 +17,8 @@ const maxDepth = 32
 // be parsed, ok is false.
 //
 // The judging parts of Rust are its tests, its doc tests and its items under
-// cfg(test). Those of a manifest are the settings that steer tests and lints.
+// cfg(test). Those of a manifest are the settings that steer tests and lints,
+// and those that put a folder in the place of a dependency.
 func Splice(name string, judging, judged []byte) (mixed []byte, ok bool) {
 	file, kind := path.Base(name), conventional(name)
 	switch {
@@ -25,6 +26,8 @@ func Splice(name string, judging, judged []byte) (mixed []byte, ok bool) {
 		return nil, false
 	case path.Ext(file) == ".rs":
 		return spliceRust(string(judging), string(judged)), true
+	case file == "go.mod":
+		return spliceGoMod(string(judging), string(judged)), true
 	case file == "package.json":
 		return splicePackage(judging, judged)
 	case file == "pyproject.toml":
