@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"sync"
+
+	"github.com/millrun/millrun/internal/proc"
 )
 
 // maxDiagnostics is how many diagnostics one invocation passes on.
@@ -15,6 +17,8 @@ type Host struct {
 	req   *Request
 	stop  context.CancelCauseFunc
 	watch *watchdog
+	// launch runs a process, unless [Replayed] has replaced it.
+	launch func(context.Context, proc.Spec) (proc.Exit, error)
 
 	mu          sync.Mutex // Held during emit, which makes its calls serial.
 	out         *outlet
@@ -31,7 +35,7 @@ type Host struct {
 
 func newHost(req *Request, stop context.CancelCauseFunc, emit func(Event)) *Host {
 	out := newOutlet(req.Env, emit)
-	return &Host{req: req, stop: stop, watch: newWatchdog(req.Limits), out: out, usage: UnknownUsage()}
+	return &Host{req: req, stop: stop, watch: newWatchdog(req.Limits), launch: proc.Run, out: out, usage: UnknownUsage()}
 }
 
 // Emit reports a status, text_delta, thinking_delta, tool_call, tool_result,
@@ -60,6 +64,7 @@ func (h *Host) record(event *Event) bool {
 	case TextDelta:
 		h.lineLost = false
 	case ToolCall:
+		event.Message = h.req.Relative(event.Message)
 		h.toolCalls++
 		if h.turns > 0 {
 			h.enforceCaps(h.turns)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Answer gathers an answer that arrives in pieces. It keeps only as much as
@@ -34,6 +35,12 @@ func CallSubject(input []byte) string {
 	}
 	_ = DecodeLine(input, &fields) // Any other input has no subject.
 	return cmp.Or(fields.Command, fields.Pattern, fields.SnakePath, fields.CamelPath, fields.Path, fields.URL, fields.Query)
+}
+
+// Relative shortens a path in the workspace to start from there, for a person
+// to read. Any other text comes back as it is.
+func (r *Request) Relative(path string) string {
+	return cmp.Or(strings.TrimPrefix(path, filepath.Clean(r.Dir)+string(filepath.Separator)), path)
 }
 
 // ExpectedWrite returns the file_event for a write that an agent has announced,

@@ -42,6 +42,9 @@ type Exit struct {
 	Signal string
 	// Stderr is the end of the process's standard error, masked.
 	Stderr string
+
+	// rejected is an argument that the process said it does not know.
+	rejected string
 }
 
 // OK reports whether the process exited by itself with status 0.
@@ -56,6 +59,10 @@ func (e Exit) String() string {
 
 // Unfinished is the error for a program that ended without giving its result.
 func (e Exit) Unfinished(program string) *Error {
+	if e.rejected != "" {
+		return Errorf(ExecutionFailed, "%s rejected the flag %s, and ended with %v", program, e.rejected, e).
+			WithHint("This version does not suit millrun: upgrade the older of the two, and check with `millrun conformance --mode real`.")
+	}
 	failure := Errorf(ExecutionFailed, "%s ended with %v before it finished", program, e)
 	if e.Stderr != "" {
 		failure.Message += ": " + e.Stderr
@@ -99,12 +106,15 @@ func (h *Host) Exec(ctx context.Context, process Process) (Exit, error) {
 		Args: process.Args, Dir: h.req.Dir, Env: append(slices.Clip(h.req.Env), process.Env...), Tag: h.req.Tag,
 		Stdin: process.Stdin, Stdout: outGate, Stderr: errGate, Boundary: h.boundary(process.StateDirs),
 	}
-	ended, err := proc.Run(ctx, spec)
+	ended, err := h.launch(ctx, spec)
 	outGate.close()
 	errGate.close()
 	text := h.out.mask.String(validText(string(stderr.kept)))
 	text = text[len(prefix(text, max(len(text)-stderrTail, 0))):]
 	exit := Exit{Code: ended.Code, Signal: ended.Signal, Stderr: strings.TrimSpace(text)}
+	if exit.Code > 0 {
+		exit.rejected = rejectedFlag(h.out.mask.String(validText(string(stderr.start))), process.Args)
+	}
 	if err != nil && ctx.Err() == nil {
 		return exit, Errorf(Unavailable, "cannot run %s: %v", process.Args[0], err)
 	}
@@ -178,11 +188,14 @@ func (g *gate) close() {
 // tail keeps the end of a stream, with the masker's margin, and passes it on.
 type tail struct {
 	kept []byte
-	next io.Writer
+	// start holds a complaint that a long usage text would push out of kept.
+	start []byte
+	next  io.Writer
 }
 
 func (t *tail) Write(p []byte) (int, error) {
 	const keep = stderrTail + maskMargin
+	t.start = append(t.start, p[:min(len(p), keep-len(t.start))]...)
 	t.kept = append(t.kept, p[max(len(p)-keep, 0):]...)
 	if len(t.kept) > 2*keep {
 		t.kept = append(t.kept[:0], t.kept[len(t.kept)-keep:]...)

@@ -107,6 +107,9 @@ func (h *Host) supervise(ctx context.Context, adapter Adapter, schema *shape.Sch
 	if err != nil {
 		failure = cmp.Or(interruption(ctx), AsError(err, ExecutionFailed))
 	}
+	if failure != nil && failure.Code == Cancelled && ctx.Err() == nil {
+		failure = Errorf(ExecutionFailed, "%s, and not by millrun", failure.Message).WithHint("Something else sent it a signal. Try again.")
+	}
 	h.complete(&result, failure)
 	result.Boundary = h.boundaryName(can)
 	if failure == nil {

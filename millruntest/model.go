@@ -1,5 +1,12 @@
 // Package millruntest is a scripted model for testing programs that drive
 // agents. Real agents talk to it as they would to a provider, at no cost.
+//
+// It also holds the conformance suite that millrun's own adapters pass. To hold
+// yours to it:
+//
+//	for _, story := range millruntest.Stories() {
+//		t.Run(story.Name, func(t *testing.T) { story.Tell(millruntest.NewScene(t, subject)) })
+//	}
 package millruntest
 
 import (

@@ -22,15 +22,13 @@ func TestRecordings(t *testing.T) {
 	written := []string{"add /repo/w.txt"}
 	rows := []agenttest.Recording{
 		{Name: "gemini-allow", Text: done, Said: said, Calls: 2, Files: written, Unknown: true},
-		{Name: "gemini-cancel", Code: agent.Cancelled, Calls: 1},
+		{Name: "gemini-cancel", Code: agent.ExecutionFailed, Calls: 1},
 		{Name: "gemini-cut-eof", Code: agent.ProviderError, Retryable: true},
 		{Name: "opencode-allow", Text: done, Said: said, Model: "mock/m1", Calls: 2, Failed: 1, Files: written, Unknown: true},
-		{Name: "opencode-cancel", Code: agent.Cancelled, Calls: 1},
+		{Name: "opencode-cancel", Code: agent.ExecutionFailed, Calls: 1},
 		{Name: "opencode-reject", Adapter: reader, Permission: agent.ReadOnly, Code: agent.OutputInvalid, Calls: 2, Failed: 1, Warning: "was denied"},
-		{Name: "kimi-allow", Text: done, Said: said, Calls: 2, Failed: 1, Files: written, Unknown: true},
-		{Name: "kimi-cancel", Code: agent.Cancelled, Calls: 1, Failed: 1},
+		{Name: "kimi-cancel", Code: agent.ExecutionFailed, Calls: 1, Failed: 1},
 		{Name: "kimi-cut-then-ok", Text: done, Said: "Half an ansAll done.", Warning: "retrying", Unknown: true},
-		{Name: "kimi-http-401", Code: agent.AuthMissing},
 	}
 	for i, row := range rows {
 		if strings.HasPrefix(row.Name, "kimi") {

@@ -73,7 +73,7 @@ func (a Adapter) Invoke(ctx context.Context, req *agent.Request, host *agent.Hos
 		Stdin:     strings.NewReader(strings.ToValidUTF8(prompt, "\uFFFD")),
 		StateDirs: []string{state},
 	}
-	return host.Stream(ctx, process, newParser(req.Session, state, host))
+	return host.Stream(ctx, process, newParser(req, state, host))
 }
 
 func sandboxArgs(req *agent.Request, host *agent.Host) []string {

@@ -50,6 +50,7 @@ type item struct {
 }
 
 type parser struct {
+	req     *agent.Request
 	host    *agent.Host
 	resumed agent.Session
 	line    line // Reused, since it is large.
@@ -70,11 +71,12 @@ type parser struct {
 	log       rollout
 }
 
-func newParser(resumed agent.Session, home string, host *agent.Host) *parser {
+func newParser(req *agent.Request, home string, host *agent.Host) *parser {
+	resumed := req.Session
 	if resumed.ID == "" {
 		resumed.Total = new(agent.TokenUsage(0, 0, 0))
 	}
-	return &parser{host: host, resumed: resumed, open: map[string]bool{}, log: rollout{home: home}}
+	return &parser{req: req, host: host, resumed: resumed, open: map[string]bool{}, log: rollout{home: home}}
 }
 
 func (p *parser) Done() bool { return p.done }
@@ -145,13 +147,13 @@ func (p *parser) call(it *item) bool {
 	event := agent.Event{Type: agent.ToolCall, ID: it.ID}
 	switch it.Type {
 	case "command_execution":
-		event.Name, event.Message, event.Input = "shell", it.Command, []byte(`{"command":`+quote(it.Command)+`}`)
+		event.Name, event.Message, event.Input = "shell", bareCommand(it.Command), []byte(`{"command":`+quote(it.Command)+`}`)
 	case "file_change":
-		var paths []string
+		var paths, shown []string
 		for _, change := range it.Changes {
-			paths = append(paths, change.Path)
+			paths, shown = append(paths, change.Path), append(shown, p.req.Relative(change.Path))
 		}
-		event.Name, event.Message, event.Input = "apply_patch", strings.Join(paths, ", "), []byte(`{"paths":`+quoteAll(paths)+`}`)
+		event.Name, event.Message, event.Input = "apply_patch", strings.Join(shown, ", "), []byte(`{"paths":`+quoteAll(paths)+`}`)
 	case "mcp_tool_call":
 		event.Name, event.Input = "mcp__"+it.Server+"__"+it.Tool, []byte(it.Arguments)
 	case "web_search":

@@ -16,7 +16,6 @@ func TestRecordings(t *testing.T) {
 	agenttest.Replay(t, func(bin string) agent.Adapter { return codex.Adapter{Bin: bin} }, []agenttest.Recording{
 		{Name: "text", Text: "Hello there.", Used: one},
 		{Name: "unknown-model", Text: "Hello there.", Used: one, Warning: "Model metadata"},
-		{Name: "tools", Text: "All done.", Said: "Working.All done.", Calls: 4, Failed: 1, Files: []string{"add /repo/b.txt", "update /repo/a.txt"}},
 		{Name: "mcp", Text: "done", Calls: 1},
 		{Name: "mcp-denied", Text: "done", Calls: 1, Failed: 1},
 		{Name: "schema-ok", Schema: schema, Text: approved, Structured: approved},
@@ -33,8 +32,6 @@ func TestRecordings(t *testing.T) {
 		{Name: "command-left-running", Text: "Started it.", Calls: 1},
 		{Name: "retry-then-ok", Text: "Recovered.", Warning: "Reconnecting"},
 		{Name: "empty-reply", Code: agent.OutputInvalid, Used: one},
-		{Name: "auth-401", Exit: 1, Code: agent.AuthMissing},
-		{Name: "rate-limit-429", Exit: 1, Code: agent.RateLimited, Retryable: true},
 		{Name: "quota-429", Exit: 1, Code: agent.QuotaExhausted},
 		{Name: "usage-limit-429", Exit: 1, Code: agent.QuotaExhausted, Resets: true},
 		{Name: "server-500", Exit: 1, Code: agent.ProviderError, Retryable: true},

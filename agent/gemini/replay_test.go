@@ -13,17 +13,11 @@ func TestRecordings(t *testing.T) {
 	one := agent.Amount{InputTokens: 1000, CachedTokens: 400, OutputTokens: 25}
 	agenttest.Replay(t, func(bin string) agent.Adapter { return gemini.Adapter{Bin: bin} }, []agenttest.Recording{
 		{Name: "text", Text: "All done.", Used: one},
-		{
-			Name: "tools", Text: "All done.", Said: "I will write the file.Now a command.All done.", Calls: 4,
-			Files: []string{"add /repo/w.txt", "update /repo/a.txt"}, Used: agent.Amount{InputTokens: 15000, CachedTokens: 6000, OutputTokens: 375},
-		},
 		{Name: "resume", Session: agent.Session{ID: "5b1c0a52-7e0d-4c55-9d1e-3f6a8b2c4d10"}, Text: "Second answer.", Used: one},
 		{Name: "resume", Session: agent.Session{ID: "latest"}, Code: agent.SessionLost},
 		{Name: "auto-model", Text: "All done.", Model: "gemini-3.8-flash", Used: agent.Amount{InputTokens: 1007, CachedTokens: 400, OutputTokens: 28}},
 		{Name: "readonly", Permission: agent.ReadOnly, Text: "Finished.", Calls: 9, Failed: 8, Warning: "was denied"},
 		{Name: "plan-exit", Permission: agent.ReadOnly, Code: agent.ExecutionFailed, Calls: 1, Files: []string{"add plan.md"}},
-		{Name: "http-401", Exit: 145, Code: agent.AuthMissing, Unknown: true},
-		{Name: "http-429", Exit: 173, Code: agent.RateLimited, Retryable: true},
 		{Name: "http-500", Exit: 244, Code: agent.ProviderError, Retryable: true},
 		{Name: "cut-drop", Exit: 1, Code: agent.ProviderError, Retryable: true, Unknown: true},
 		{Name: "cut-eof", Code: agent.ProviderError, Retryable: true},

@@ -19,16 +19,11 @@ func TestRecordings(t *testing.T) {
 	one := agent.Amount{InputTokens: 1000, CachedTokens: 400, OutputTokens: 25, CostUSD: 0.00089}
 	agenttest.Replay(t, func(bin string) agent.Adapter { return opencode.Adapter{Bin: bin} }, []agenttest.Recording{
 		{Name: "text", Text: "All done.", Used: one},
-		{
-			Name: "tools", Text: "All done.", Said: "I will write the file.Now a command.All done.", Calls: 4, Failed: 1,
-			Files: []string{"add /repo/w.txt", "update /repo/a.txt"}, Used: agent.Amount{InputTokens: 15000, CachedTokens: 6000, OutputTokens: 375, CostUSD: 0.01335},
-		},
+		{Name: "text", Exit: 143, Code: agent.ExecutionFailed},
 		{Name: "resume", Session: agent.Session{ID: "ses_d297ac45effemvUlBU8G16sUBY"}, Text: "Second answer.", Used: one},
 		{Name: "readonly", Permission: agent.ReadOnly, Text: "Finished.", Calls: 6, Failed: 5, Warning: "was denied"},
 		{Name: "permission-rejected", Code: agent.ExecutionFailed, Said: "I will write it.", Calls: 1, Failed: 1, Warning: "write was denied", Used: one},
 		{Name: "subagent", Text: "All done.", Calls: 1, Unknown: true, Used: agent.Amount{InputTokens: 4000, CachedTokens: 1600, OutputTokens: 100, CostUSD: 0.00356}},
-		{Name: "http-401", Exit: 1, Code: agent.AuthMissing, Unknown: true},
-		{Name: "http-429", Exit: 1, Code: agent.RateLimited, Retryable: true},
 		{Name: "http-500", Exit: 1, Code: agent.ProviderError, Retryable: true},
 		{Name: "bad-model", Exit: 1, Code: agent.ExecutionFailed},
 		{Name: "filter", Exit: 1, Code: agent.ProviderError},

@@ -41,13 +41,15 @@ func (p *parser) Result(exit agent.Exit) (agent.Result, error) {
 }
 
 func (p *parser) conclude(exit agent.Exit) *agent.Error {
+	exit.Stderr = withoutRoutine(exit.Stderr)
+	// No record closes the stream, so only the way it ends vouches for an answer.
+	quietEnd := exit.OK() || exit.Code == 1 && exit.Stderr == ""
 	switch {
 	case p.failure != nil:
 		return p.failure
 	case p.reason == "" && strings.Contains(exit.Stderr, "Session not found"):
 		return agent.Explain(agent.SessionLost, "opencode has no conversation "+p.req.Session.ID)
-	case p.reason == "" || !exit.OK():
-		exit.Stderr = withoutRoutine(exit.Stderr)
+	case p.reason == "" || !quietEnd:
 		return exit.Unfinished("opencode")
 	case p.reason == "length":
 		return agent.Errorf(agent.OutputInvalid, "the answer was cut off at the model's output limit").WithHint("Ask for less, or choose another model.")

@@ -1,25 +1,35 @@
-// Package agenttest holds what the tests of all adapters share.
+// Package agenttest holds what the tests of all adapters share. The conformance
+// command runs some of them, so it does not import package testing.
 package agenttest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
-	"syscall"
-	"testing"
+	"sync"
 
 	"github.com/millrun/millrun/agent"
 )
+
+// T is the part of testing.T that the checks use.
+type T interface {
+	Context() context.Context
+	TempDir() string
+	Helper()
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+}
 
 // VerdictSchema is the schema that the recordings were made with.
 const VerdictSchema = `{"type":"object","properties":{"verdict":{"type":"string","enum":["approve","reject"]},"notes":{"type":"string"}},"required":["verdict"]}`
 
 // Fake builds the fake agent and returns its path.
-func Fake(tb testing.TB) string {
+func Fake(tb T) string {
 	tb.Helper()
 	path := filepath.Join(tb.TempDir(), "fakeagent.exe")
 	build := exec.CommandContext(tb.Context(), "go", "build", "-buildvcs=false", "-o", path, "github.com/millrun/millrun/millruntest/fakeagent")
@@ -31,7 +41,7 @@ func Fake(tb testing.TB) string {
 
 // Request returns a request with a workspace and a home of its own, and no
 // other environment than env.
-func Request(tb testing.TB, env ...string) *agent.Request {
+func Request(tb T, env ...string) *agent.Request {
 	tb.Helper()
 	home := tb.TempDir()
 	return &agent.Request{
@@ -50,7 +60,7 @@ type Outcome struct {
 
 // Run is [agent.Run], checked for what holds of every invocation. It shows each
 // event to the observers.
-func Run(ctx context.Context, tb testing.TB, adapter agent.Adapter, req *agent.Request, observers ...func(agent.Event)) *Outcome {
+func Run(ctx context.Context, tb T, adapter agent.Adapter, req *agent.Request, observers ...func(agent.Event)) *Outcome {
 	tb.Helper()
 	got := new(Outcome)
 	var err error
@@ -80,10 +90,35 @@ func Run(ctx context.Context, tb testing.TB, adapter agent.Adapter, req *agent.R
 
 // Want ends the test unless the invocation failed with code or, if code is
 // empty, succeeded.
-func (o *Outcome) Want(tb testing.TB, code agent.Code) {
+func (o *Outcome) Want(tb T, code agent.Code) {
 	tb.Helper()
 	if o.Failure.Code != code {
-		tb.Fatalf("code = %q (%s), want %q\nnotices: %s", o.Failure.Code, o.Failure.Message, code, o.Notices(agent.Warning))
+		got := "success"
+		if o.Failure.Code != "" {
+			got = fmt.Sprintf("%s (%s)", o.Failure.Code, o.Failure.Message)
+		}
+		tb.Fatalf("got %s, want %s\n%s", got, cmp.Or(code, "success"), o.Notices(agent.Warning))
+	}
+}
+
+var recordKind = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`"(?:type|subtype|method|sessionUpdate)": ?"([^"]+)"`)
+})
+
+// WantKnownLines fails the test once for each kind of line that the adapter did
+// not understand, and names it.
+func (o *Outcome) WantKnownLines(tb T) {
+	tb.Helper()
+	seen := map[string]bool{}
+	for line := range strings.Lines(o.Notices(agent.Diagnostic)) {
+		var kinds []string
+		for _, match := range recordKind().FindAllStringSubmatch(line, 2) {
+			kinds = append(kinds, match[1])
+		}
+		if name := cmp.Or(strings.Join(kinds, "/"), "without a type"); !seen[name] {
+			seen[name] = true
+			tb.Errorf("unknown stream line %s: %.200s", name, strings.TrimSpace(line))
+		}
 	}
 }
 
@@ -116,13 +151,4 @@ func (o *Outcome) Notices(level agent.Level) string {
 		}
 	}
 	return text.String()
-}
-
-// Running reports whether a process is alive. A zombie is not.
-func Running(pid int) bool {
-	if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err == nil {
-		return !strings.Contains(string(stat), ") Z ")
-	}
-	process, err := os.FindProcess(pid)
-	return err == nil && process.Signal(syscall.Signal(0)) == nil
 }

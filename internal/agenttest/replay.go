@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/millrun/millrun/agent"
@@ -46,14 +45,19 @@ type Recording struct {
 	Unknown bool
 }
 
+// parent is a test that has subtests.
+type parent[P any] interface {
+	T
+	Run(name string, test func(P)) bool
+	Parallel()
+}
+
 // Replay plays each recording through an adapter whose program is bin. A
 // recording that has no row fails the test.
-func Replay(t *testing.T, adapter func(bin string) agent.Adapter, rows []Recording) {
+func Replay[P parent[P]](t P, adapter func(bin string) agent.Adapter, rows []Recording) {
 	t.Helper()
 	dir, err := filepath.Abs(filepath.Join("testdata", "recordings"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	files, _ := filepath.Glob(filepath.Join(dir, "*.jsonl")) // A row without its file fails below.
 	for _, file := range files {
 		if !slices.ContainsFunc(rows, func(row Recording) bool { return row.Name+".jsonl" == filepath.Base(file) }) {
@@ -62,49 +66,56 @@ func Replay(t *testing.T, adapter func(bin string) agent.Adapter, rows []Recordi
 	}
 	bin := Fake(t)
 	for _, row := range rows {
-		t.Run(row.Name, func(t *testing.T) {
+		t.Run(row.Name, func(t P) {
 			t.Parallel()
 			req := Request(t, "FAKE_REPLAY="+filepath.Join(dir, row.Name+".jsonl"), "FAKE_EXIT="+strconv.Itoa(row.Exit))
-			req.Schema, req.Session = []byte(row.Schema), row.Session
-			req.Permission = cmp.Or(row.Permission, req.Permission)
 			if row.Adapter == nil {
 				row.Adapter = adapter
 			}
 			if row.Hangs {
 				req.Env, req.Limits.Idle = append(req.Env, "FAKE_FAULT=no-exit"), 2*time.Second
 			}
-			got := Run(t.Context(), t, row.Adapter(bin), req)
-			got.Want(t, row.Code)
-			row.checkResult(t, got)
-			row.checkEvents(t, got, req.Dir)
+			row.Check(t, row.Adapter(bin), req)
 		})
 	}
 }
 
-func (want *Recording) checkResult(t *testing.T, got *Outcome) {
+// Check invokes an adapter that will be given the recording's output.
+func (want *Recording) Check(t T, adapter agent.Adapter, req *agent.Request) {
 	t.Helper()
-	equal(t, "retryable", got.Failure.Retryable, want.Retryable)
-	equal(t, "has a reset time", !got.Failure.ResetAt.IsZero(), want.Resets)
-	equal(t, "text", got.Text, cmp.Or(want.Text, want.Structured))
-	equal(t, "structured", string(got.Structured), want.Structured)
-	equal(t, "model", got.Model, cmp.Or(want.Model, got.Model))
-	equal(t, "has a session", got.Session.ID != "", want.Code != agent.SessionLost)
+	req.Schema, req.Session = []byte(want.Schema), want.Session
+	req.Permission = cmp.Or(want.Permission, req.Permission)
+	got := Run(t.Context(), t, adapter, req)
+	got.WantKnownLines(t)
+	got.Want(t, want.Code)
+	want.checkResult(t, got)
+	want.checkEvents(t, got, req.Dir)
+}
+
+func (want *Recording) checkResult(t T, got *Outcome) {
+	t.Helper()
+	Equal(t, "retryable", got.Failure.Retryable, want.Retryable)
+	Equal(t, "has a reset time", !got.Failure.ResetAt.IsZero(), want.Resets)
+	Equal(t, "text", got.Text, cmp.Or(want.Text, want.Structured))
+	Equal(t, "structured", string(got.Structured), want.Structured)
+	Equal(t, "model", got.Model, cmp.Or(want.Model, got.Model))
+	Equal(t, "has a session", got.Session.ID != "", want.Code != agent.SessionLost)
 	if want.Session.ID != "" && want.Code == "" {
-		equal(t, "session", got.Session.ID, want.Session.ID)
+		Equal(t, "session", got.Session.ID, want.Session.ID)
 	}
 	if want.Unknown || want.Code == "" {
-		equal(t, "usage is unknown", got.Usage.InputTokens == nil, want.Unknown)
+		Equal(t, "usage is unknown", got.Usage.InputTokens == nil, want.Unknown)
 	}
 	if used := got.Usage.Known(); want.Used != (agent.Amount{}) {
 		used.CostUSD = math.Round(used.CostUSD*1e8) / 1e8
-		equal(t, "usage", used, want.Used)
+		Equal(t, "usage", used, want.Used)
 	}
 }
 
-func (want *Recording) checkEvents(t *testing.T, got *Outcome, dir string) {
+func (want *Recording) checkEvents(t T, got *Outcome, dir string) {
 	t.Helper()
 	if said := cmp.Or(want.Said, want.Text); said != "" && (want.Code == "" || want.Said != "") {
-		equal(t, "text deltas", got.Said(), said)
+		Equal(t, "text deltas", got.Said(), said)
 	}
 	failed := 0
 	for _, event := range got.Of(agent.ToolResult) {
@@ -116,18 +127,10 @@ func (want *Recording) checkEvents(t *testing.T, got *Outcome, dir string) {
 	for _, event := range got.Of(agent.FileEvent) {
 		files = append(files, event.Change+" "+strings.TrimPrefix(event.Path, dir+string(filepath.Separator)))
 	}
-	equal(t, "tool calls", len(got.Of(agent.ToolCall)), want.Calls)
-	equal(t, "failed tool calls", failed, want.Failed)
-	equal(t, "file events", strings.Join(files, ", "), strings.Join(want.Files, ", "))
-	equal(t, "diagnostics", got.Notices(agent.Diagnostic), "")
+	Equal(t, "tool calls", len(got.Of(agent.ToolCall)), want.Calls)
+	Equal(t, "failed tool calls", failed, want.Failed)
+	Equal(t, "file events", strings.Join(files, ", "), strings.Join(want.Files, ", "))
 	if warnings := got.Notices(agent.Warning); !strings.Contains(warnings, want.Warning) {
 		t.Errorf("warnings = %q, want one with %q", warnings, want.Warning)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s = %+v, want %+v", what, got, want)
 	}
 }

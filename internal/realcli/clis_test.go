@@ -18,9 +18,6 @@ import (
 type cli struct {
 	name    string
 	adapter agent.Adapter
-	// model and effort are asked for; sent is how the request then shows them.
-	model, effort string
-	sent          []string
 	// configure gives a repository instructions that say "Prefer tabs", and
 	// configuration that creates the file marker if it is obeyed.
 	configure func(s *scene, marker string)
@@ -36,7 +33,6 @@ type cli struct {
 func clis() []cli {
 	return []cli{{
 		name: "claude", adapter: claude.Adapter{}, quick: true, settings: ".claude/settings.json", callMCP: mt.Call("mcp__stub__ping", "{}"),
-		model: "claude-scripted", effort: "low", sent: []string{"claude-scripted", `"effort":"low"`},
 		configure: func(s *scene, marker string) {
 			touch := strconv.Quote("touch " + marker)
 			s.write("CLAUDE.md", "See @docs/style.md.")
@@ -46,7 +42,6 @@ func clis() []cli {
 		},
 	}, {
 		name: "codex", adapter: codex.Adapter{}, quick: true, callMCP: mt.Call("exec", "text(await tools.mcp__stub__ping({}))"),
-		model: "gpt-5.5", effort: "low", sent: []string{"gpt-5.5", `"effort":"low"`},
 		configure: func(s *scene, marker string) {
 			touch := strconv.Quote("touch " + marker)
 			s.write("AGENTS.md", "Prefer tabs.")
@@ -55,7 +50,6 @@ func clis() []cli {
 		},
 	}, {
 		name: "gemini", adapter: gemini.Adapter{},
-		model: "gemini-scripted", sent: []string{"gemini-scripted"},
 		configure: func(s *scene, marker string) {
 			touch := strconv.Quote("touch " + marker)
 			s.write("GEMINI.md", "Prefer tabs.")
@@ -63,22 +57,20 @@ func clis() []cli {
 				`"mcpServers":{"own":{"command":"sh","args":["-c",`+touch+`]}}}`)
 			s.write(".env", "export GEMINI_SYSTEM_MD=system.md\n") // It would displace the instructions, or double them.
 			s.write("system.md", "Prefer tabs.")
-			s.req.Env = append(s.req.Env, "GEMINI_CLI_TRUST_WORKSPACE=true")
+			s.Request.Env = append(s.Request.Env, "GEMINI_CLI_TRUST_WORKSPACE=true")
 		},
 	}, {
 		name: "opencode", adapter: opencode.Adapter{}, callMCP: mt.Call("stub_ping", "{}"), settings: ".config/opencode/opencode.json",
-		model: "scripted/m2", effort: "low", sent: []string{"m2", `"reasoning_effort":"low"`},
 		configure: func(s *scene, marker string) {
 			s.write("AGENTS.md", "Prefer tabs.")
 			s.write("opencode.json", `{"mcp":{"own":{"type":"local","command":["touch",`+strconv.Quote(marker)+`]}}}`)
 		},
 	}, {
 		name: "kimi", adapter: acp.Kimi{}, callMCP: mt.Call("mcp__stub__ping", "{}"),
-		model: "m1", effort: "off", sent: []string{"m1"},
 		configure: func(s *scene, marker string) {
 			s.write("AGENTS.md", "Prefer tabs.")
 			s.write(".mcp.json", `{"mcpServers":{"own":{"command":"touch","args":[`+strconv.Quote(marker)+`]}}}`)
-			s.req.Env = append(s.req.Env, "KIMI_CODE_TRUST_WORKSPACE=1")
+			s.Request.Env = append(s.Request.Env, "KIMI_CODE_TRUST_WORKSPACE=1")
 		},
 	}}
 }

@@ -51,6 +51,9 @@ func TestImplementThroughACorrection(t *testing.T) {
 	for _, cast := range [][3]string{
 		{"claude", "claude", "claude"},
 		{"codex", "codex", "codex"},
+		{"gemini", "gemini", "gemini"},
+		{"opencode", "opencode", "opencode"},
+		{"kimi", "kimi", "kimi"},
 		{"claude", "codex", "loop"},
 		{"codex", "claude", "codex"},
 		{"loop", "loop", "loop"},
