@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
@@ -65,24 +68,48 @@ func (r *Runtime) Clean(ctx context.Context, opts *CleanOptions) ([]Cleaned, err
 	return report, nil
 }
 
-// withWorktrees lists the runs that have a folder of worktrees.
-func (r *Runtime) withWorktrees() ([]string, error) {
-	entries, err := os.ReadDir(step.Folders(r.options.Home))
+// folders returns the folders of worktrees, by the id of their run.
+func (r *Runtime) folders() (map[string][]string, error) {
+	parent := step.Folders(r.options.Home)
+	entries, err := os.ReadDir(parent)
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, agent.AsError(err, record.StoreFailed)
 	}
-	var ids []string
+	folders := map[string][]string{}
 	for _, entry := range entries {
 		if id, ok := flow.IDOfKey(entry.Name()); ok {
-			ids = append(ids, id)
+			folders[id] = append(folders[id], filepath.Join(parent, entry.Name()))
 		}
 	}
-	return ids, nil
+	return folders, nil
+}
+
+func (r *Runtime) withWorktrees() ([]string, error) {
+	folders, err := r.folders()
+	return slices.Sorted(maps.Keys(folders)), err
+}
+
+// removeOrphans deals with the folders of a run that a repair has removed.
+func removeOrphans(folders []string, opts *CleanOptions) (reason string, err error) {
+	if !opts.Force {
+		return "it has no record, so what " + folders[0] + " holds is not known", nil
+	}
+	for _, folder := range folders {
+		if !opts.DryRun {
+			err = errors.Join(err, os.RemoveAll(folder))
+		}
+	}
+	return "", err
 }
 
 // cleanRun removes one run's files, or says why it must not.
 func (r *Runtime) cleanRun(ctx context.Context, id string, opts *CleanOptions) (reason string, err error) {
 	driver, err := r.engine.TakeOver(ctx, id)
+	if errors.Is(err, record.NotFound) {
+		if folders, _ := r.folders(); len(folders[id]) > 0 {
+			return removeOrphans(folders[id], opts)
+		}
+	}
 	if err != nil {
 		return "", err
 	}
@@ -133,6 +160,11 @@ func (r *Runtime) undelivered(ctx context.Context, repo *workspace.Repo, state *
 		if parent, err := r.store.Get(ctx, state.Parent); err != nil || parent.Commit == "" || parent.Tree != tree {
 			return "it is a candidate that was not delivered", nil //nolint:nilerr // In doubt it is kept.
 		}
+	}
+	if discarded, err := repo.Refs(ctx, step.RefPrefix(state)+"/discarded"); err != nil {
+		return "", err
+	} else if len(discarded) > 0 && state.Status != Succeeded {
+		return "edits that were rolled back are on no branch", nil
 	}
 	switch {
 	case state.Status == Waiting, state.Status == Running:

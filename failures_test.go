@@ -1,6 +1,7 @@
 package millrun_test
 
 import (
+	"context"
 	"errors"
 	"math"
 	"os"
@@ -155,5 +156,78 @@ func TestADecisionAboutAnEarlierWaitIsRefused(t *testing.T) {
 	_, err := b.Resume(t.Context(), first.ID, &millrun.ResumeOptions{Approve: []string{"archive"}, WaitID: first.Waiting.ID})
 	if !errors.Is(err, millrun.ErrInvalidInput) {
 		t.Errorf("approving the earlier tree gave %v, want a refusal", err)
+	}
+}
+
+func TestAnUnusableFallbackWaitsForTheFirstQuota(t *testing.T) {
+	soon := time.Now().Add(time.Hour)
+	b := newBench(t, scripts{
+		"main":   slices.Concat(planning(), []mt.Reply{mt.Quota(soon)}, writing("hello"), reviewing()),
+		"later":  {mt.Quota(soon.Add(48 * time.Hour))},
+		"locked": {mt.Fail(401)},
+	})
+	run := b.implement(millrun.Waiting, millrun.ImplementOptions{Developer: millrun.Role{Fallback: []string{"later", "locked"}}})
+	if run.Waiting.For != record.NeedQuota || run.Waiting.Until.Sub(soon).Abs() > time.Minute {
+		t.Fatalf("waiting = %+v, want the quota that resets at %v", run.Waiting, soon)
+	}
+	if paused, err := b.Pause(t.Context(), run.ID); err != nil || paused.Waiting.ID == run.Waiting.ID {
+		t.Errorf("Pause = %+v, %v; want another wait, which no sleeper will end", paused.Waiting, err)
+	}
+	b.resume(millrun.Succeeded, run.ID, millrun.ResumeOptions{})
+}
+
+func TestAnotherAgentTakesOverOnResume(t *testing.T) {
+	b := newBench(t, scripts{"main": slices.Concat(planning(), []mt.Reply{mt.Fail(401)}), "spare": slices.Concat(writing("hello"), reviewing())})
+	run := b.implement(millrun.Failed, millrun.ImplementOptions{})
+	if _, err := b.Resume(t.Context(), run.ID, &millrun.ResumeOptions{Agent: "nobody"}); !errors.Is(err, millrun.ErrAgentUnavailable) {
+		t.Fatalf("resuming with an unknown agent gave %v, want a refusal", err)
+	}
+	run = b.resume(millrun.Succeeded, run.ID, millrun.ResumeOptions{Agent: "spare"})
+
+	// A branch that was deleted is made again, not merely reported.
+	gittest.Git(t, b.repo, "branch", "-D", run.Branch)
+	run = b.resume(millrun.Succeeded, run.ID, millrun.ResumeOptions{Invalidate: []string{"archive"}})
+	if got := gittest.Git(t, b.repo, "rev-parse", run.Branch); got != run.Commit {
+		t.Errorf("%s is at %s, want %s", run.Branch, got, run.Commit)
+	}
+}
+
+// silentBiller reports tokens as it goes and its cost only at the end, which it never reaches.
+type silentBiller struct{}
+
+func (silentBiller) Capabilities() agent.Capabilities {
+	return agent.Capabilities{Usage: true, Cost: true, ReadOnly: true}
+}
+func (silentBiller) Locate([]string) error { return nil }
+func (silentBiller) Invoke(ctx context.Context, _ *agent.Request, host *agent.Host) (agent.Result, error) {
+	host.Emit(agent.Event{Type: agent.UsageEvent, Usage: new(agent.TokenUsage(5000, 0, 100))})
+	<-ctx.Done()
+	return agent.Result{}, ctx.Err()
+}
+
+func TestSpendingSurvivesAnInterruption(t *testing.T) {
+	t.Parallel()
+	rt, err := millrun.Open(t.Context(), &millrun.Options{Env: gittest.Env(t), Agents: map[string]agent.Adapter{"main": silentBiller{}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rt.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		defer cancel()
+		// The store learns of the tokens while the agent is still at work.
+		for ctx.Err() == nil {
+			if run, err := rt.Get(ctx, "r1"); err == nil && run.Usage.Known().Tokens() == 5100 {
+				return
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+	}()
+	if _, err := rt.Run(ctx, "work", &millrun.RunOptions{ID: "r1", Limits: millrun.Limits{CostUSD: 1}}); err != nil {
+		t.Fatal(err)
+	}
+	run, err := rt.Resume(t.Context(), "r1", nil)
+	if err != nil || run.Waiting == nil || run.Waiting.For != record.NeedBudget || run.Usage.CostUSD != nil {
+		t.Errorf("Resume = %+v, %v; want a wait for the budget, with the cost still unknown", run, err)
 	}
 }

@@ -3,6 +3,7 @@ package millrun
 import (
 	"cmp"
 	"context"
+	"maps"
 	"time"
 
 	"github.com/millrun/millrun/agent"
@@ -45,6 +46,9 @@ type ResumeOptions struct {
 	// Checks and Setup replace the run's unless they are nil.
 	Checks []string
 	Setup  []string
+	// Agent takes over every role, and Developer or Reviewer that one.
+	Agent               string
+	Developer, Reviewer Role
 	// Limits that are not zero replace the run's. Budgets count from the run's start.
 	Limits Limits
 }
@@ -73,8 +77,11 @@ func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*
 	if err != nil {
 		return nil, err
 	}
+	roles := map[string]Role{flow.AnyRole: {Agent: opts.Agent}, flow.Developer: opts.Developer, flow.Reviewer: opts.Reviewer}
+	maps.DeleteFunc(roles, func(_ string, role Role) bool { return role.Agent == "" })
 	driver, err := r.engine.Resume(ctx, id, &flow.Request{
-		Now: time.Now(), Answer: r.mask.String(opts.Answer), Note: r.mask.String(opts.Note), Revise: r.mask.String(opts.Revise),
+		Roles: roles,
+		Now:   time.Now(), Answer: r.mask.String(opts.Answer), Note: r.mask.String(opts.Note), Revise: r.mask.String(opts.Revise),
 		Approve: opts.Approve, Accept: opts.Accept, Reject: opts.Reject, Recover: opts.Recover, Discard: opts.Discard, Invalidate: opts.Invalidate,
 		Checks: opts.Checks, Setup: opts.Setup, Limits: flags.Limits.Record(),
 	})
@@ -88,8 +95,8 @@ func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*
 	} else if state.Kind != record.KindRun && state.Commit == "" {
 		performer.Repos, err = r.repositoriesOf(ctx, state)
 	}
-	if err == nil && opts.Limits != (Limits{}) {
-		// A limit that cannot be measured would be stored, and fail every later resume.
+	if err == nil && (opts.Limits != (Limits{}) || len(roles) > 0) {
+		// A missing agent, or a limit that cannot be measured, would be stored, and fail every later resume.
 		err = admit(agents, state)
 	}
 	if err != nil {

@@ -52,7 +52,7 @@ func (r *Runtime) newWorkflow(ctx context.Context, repo *workspace.Repo, request
 	if err != nil {
 		return nil, nil, err
 	}
-	settings.Permission, settings.Hosted, settings.Scope = WorkspaceWrite, request.hosted, request.scope
+	settings.Hosted, settings.Scope = request.hosted, request.scope
 	if dir, _ := directory(request.dir); dir != repo.Root {
 		folder, _ := filepath.Rel(repo.Root, dir) // Git has just found the one from the other.
 		settings.Folder = filepath.ToSlash(folder)

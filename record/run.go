@@ -102,6 +102,9 @@ type Run struct {
 	ActiveMS int64 `json:"activeMs"`
 	// Turns is the sum over all invocations.
 	Turns int `json:"turns"`
+	// PresumedUSD is charged to a cost limit for invocations that were stopped
+	// before they could report their cost. It is no part of Usage.
+	PresumedUSD float64 `json:"presumedUsd,omitempty"`
 	// InvocationUsage is what the call that returned this record spent.
 	InvocationUsage *agent.Usage `json:"invocationUsage,omitempty"`
 }

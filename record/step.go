@@ -59,7 +59,7 @@ const (
 )
 
 // Invocation is one launch of an agent. It is recorded before the launch, so
-// one that a crash cut short still counts, with unknown usage.
+// one that a crash cut short still counts, with what was known of its usage.
 type Invocation struct {
 	Agent      string      `json:"agent"`
 	Model      string      `json:"model,omitempty"`
@@ -70,4 +70,6 @@ type Invocation struct {
 	Turns      int         `json:"turns"`
 	Usage      agent.Usage `json:"usage"`
 	Error      agent.Code  `json:"error,omitempty"`
+	// Open says that it is under way. Its figures are then lower bounds.
+	Open bool `json:"open,omitempty"`
 }

@@ -76,6 +76,10 @@ func newParser(req *agent.Request, home string, host *agent.Host) *parser {
 	if resumed.ID == "" {
 		resumed.Total = new(agent.TokenUsage(0, 0, 0))
 	}
+	// After a crash the caller's total is stale or missing, and the log's is not.
+	if before := (&rollout{home: home, thread: resumed.ID}).total(); before.Input > 0 {
+		resumed.Total = new(agent.TokenUsage(before.Input, before.Cached, before.Output))
+	}
 	return &parser{req: req, host: host, resumed: resumed, open: map[string]bool{}, log: rollout{home: home}}
 }
 

@@ -18,12 +18,19 @@ import (
 
 // attendance is what the command does when the run that it drives has to wait.
 type attendance struct {
-	waitForQuota bool
-	noInput      bool
+	wait    bool
+	noInput bool
 }
 
+// What --wait does when nobody says how long the trouble will last.
+const (
+	unknownReset = 15 * time.Minute
+	outagePause  = 2 * time.Minute
+	mostOutages  = 30
+)
+
 func (how *attendance) addFlags(flags *pflag.FlagSet) {
-	flags.BoolVar(&how.waitForQuota, "wait", false, "sleep until a spent quota resets, rather than exit with 2")
+	flags.BoolVar(&how.wait, "wait", false, "sleep through a spent quota, or up to an hour of a provider's outage, rather than exit")
 	flags.BoolVar(&how.noInput, "no-input", false, "never ask on the terminal; exit with 2 instead")
 }
 
@@ -32,18 +39,29 @@ func (how *attendance) addFlags(flags *pflag.FlagSet) {
 func (a *app) attend(ctx context.Context, rt *millrun.Runtime, how attendance, begin func(millrun.Watch) (*millrun.Run, error)) error {
 	run, err := a.watching(begin)
 	interactive := !how.noInput && !a.json && a.stream == "" && isTerminal(a.stderr)
-	for err == nil && run.Status == millrun.Waiting {
+	for outages := 0; err == nil; {
 		var next *millrun.ResumeOptions
-		if run.Waiting.For == record.NeedQuota && how.waitForQuota {
-			next, run = a.sleepOut(ctx, rt, run)
-		} else if interactive && canAsk(a.stdin) {
+		switch {
+		case how.wait && run.Status == millrun.Failed && run.Error.Retryable && outages < mostOutages:
+			outages++
+			next, run = a.sleepOut(ctx, rt, run, time.Now().Add(outagePause), "the provider to recover")
+		case run.Status != millrun.Waiting:
+		case how.wait && run.Waiting.For == record.NeedQuota:
+			until := run.Waiting.Until
+			if !until.After(time.Now()) {
+				until = time.Now().Add(unknownReset)
+			}
+			next, run = a.sleepOut(ctx, rt, run, until, "the quota to reset")
+		case interactive && canAsk(a.stdin):
 			next = a.consult(ctx, run)
 		}
 		if next == nil {
 			break
 		}
 		id, spent := run.ID, *run.InvocationUsage
-		next.WaitID = run.Waiting.ID
+		if run.Waiting != nil {
+			next.WaitID = run.Waiting.ID
+		}
 		if run, err = a.watching(func(watch millrun.Watch) (*millrun.Run, error) {
 			next.Watch = watch
 			return rt.Resume(ctx, id, next)
@@ -69,24 +87,19 @@ func (a *app) watching(call func(millrun.Watch) (*millrun.Run, error)) (*millrun
 	return call(watch)
 }
 
-// sleepOut waits for a quota to reset. It returns no options if the person, here
-// or in another process, has decided otherwise meanwhile.
-func (a *app) sleepOut(ctx context.Context, rt *millrun.Runtime, run *millrun.Run) (*millrun.ResumeOptions, *millrun.Run) {
-	until := run.Waiting.Until
-	if !until.After(time.Now()) {
-		const guess = 15 * time.Minute
-		until = time.Now().Add(guess)
-	}
+// sleepOut waits until a moment. It returns no options if the person, here or in
+// another process, has touched the run meanwhile other than to steer it.
+func (a *app) sleepOut(ctx context.Context, rt *millrun.Runtime, run *millrun.Run, until time.Time, what string) (*millrun.ResumeOptions, *millrun.Run) {
 	// The wall clock, unlike a timer, goes on while a laptop sleeps.
 	until = until.Round(0)
-	fmt.Fprintf(a.stderr, "sleeping until %s, for the quota to reset\n", clock(until))
+	fmt.Fprintf(a.stderr, "sleeping until %s, for %s\n", clock(until), what)
 	for time.Now().Before(until) {
 		select {
 		case <-ctx.Done():
 			return nil, run
 		case <-time.After(min(time.Until(until), time.Second)):
 		}
-		if now, err := rt.Get(ctx, run.ID); err == nil && (now.Status != millrun.Waiting || now.Waiting.ID != run.Waiting.ID) {
+		if now, err := rt.Get(ctx, run.ID); err == nil && (now.Status != run.Status || now.Waiting != nil && now.Waiting.ID != run.Waiting.ID) {
 			now.InvocationUsage = run.InvocationUsage
 			return nil, now
 		}
@@ -123,12 +136,16 @@ func (a *app) consult(ctx context.Context, run *millrun.Run) *millrun.ResumeOpti
 		}
 	case record.NeedApproval:
 		fmt.Fprint(a.stderr, "\n"+gateReport(run))
-		switch strings.ToLower(ask("Approve? [y]es, [n]o with a note, or Enter for later: ")) {
-		case "y", "yes":
-			return &millrun.ResumeOptions{Approve: []string{wait.Step}}
-		case "n", "no":
-			if note := ask("What should change? "); note != "" {
-				return &millrun.ResumeOptions{Reject: wait.Step, Note: note}
+		for {
+			switch strings.ToLower(ask("Approve? [y]es, [n]o with a note, or Enter for later: ")) {
+			case "":
+				return nil
+			case "y", "yes":
+				return &millrun.ResumeOptions{Approve: []string{wait.Step}}
+			case "n", "no":
+				if note := ask("What should change? "); note != "" {
+					return &millrun.ResumeOptions{Reject: wait.Step, Note: note}
+				}
 			}
 		}
 	}

@@ -225,7 +225,7 @@ func higherBudget(run *millrun.Run) (flags string) {
 		flags += fmt.Sprint(" --max-tokens ", max(2*used.Tokens(), limits.Tokens))
 	}
 	if limits.CostUSD > 0 {
-		flags += fmt.Sprintf(" --max-cost %.3g", max(2*used.CostUSD, limits.CostUSD))
+		flags += fmt.Sprintf(" --max-cost %.3g", max(2*(used.CostUSD+run.PresumedUSD), limits.CostUSD))
 	}
 	return flags
 }

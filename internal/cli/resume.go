@@ -10,8 +10,9 @@ import (
 
 func (a *app) resumeCommand() *cobra.Command {
 	var (
-		opts millrun.ResumeOptions
-		how  attendance
+		opts                millrun.ResumeOptions
+		how                 attendance
+		developer, reviewer string
 	)
 	command := &cobra.Command{
 		Use:   "resume RUN",
@@ -32,6 +33,7 @@ gets fresh attempts; budgets count from the run's start.`,
 		},
 		RunE: a.withRuntime(func(ctx context.Context, rt *millrun.Runtime, args []string) error {
 			opts.Checks, opts.Setup = commandList(opts.Checks), commandList(opts.Setup)
+			opts.Developer, opts.Reviewer = parseRole(developer), parseRole(reviewer)
 			return a.attend(ctx, rt, how, func(watch millrun.Watch) (*millrun.Run, error) {
 				opts.Watch = watch
 				return rt.Resume(ctx, args[0], &opts)
@@ -49,6 +51,9 @@ gets fresh attempts; budgets count from the run's start.`,
 	flags.StringSliceVar(&opts.Recover, "recover", nil, "let an interrupted `STEP`, or all, go on with its partial edits")
 	flags.BoolVar(&opts.Discard, "discard", false, "with --recover, roll the partial edits back first")
 	flags.StringSliceVar(&opts.Invalidate, "invalidate", nil, "redo `STEP` and all after it, files included")
+	flags.StringVar(&opts.Agent, "agent", "", "`AGENT` that takes over every role")
+	flags.StringVar(&developer, "developer", "", "`AGENT[:MODEL]` that takes over the editing")
+	flags.StringVar(&reviewer, "reviewer", "", "`AGENT[:MODEL]` that takes over the review")
 	addWorkflowFlags(flags, &opts.Checks, &opts.Setup, &opts.Limits)
 	addLimits(flags, &opts.Limits)
 	how.addFlags(flags)

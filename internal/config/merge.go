@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/record"
 )
 
@@ -56,7 +57,7 @@ func (l Limits) Record() record.Limits {
 // Checks and Setup are nil if no layer sets them.
 func (layers Layers) Workflow() *record.Settings {
 	settings := &record.Settings{
-		Limits: layers.Limits(),
+		Limits: layers.Limits(), Permission: agent.WorkspaceWrite,
 		Floors: record.Floors{Score: lowestScore, Security: lowestSecurity, Aspect: lowestAspect},
 		Gates:  record.Gates{LowConfidence: "ask"},
 	}

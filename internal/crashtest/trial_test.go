@@ -133,7 +133,7 @@ func (tr *trial) outcome() outcome {
 		t.Fatalf("the run is %s, verified %v", run.Status, run.Verified)
 	}
 	got := outcome{tree: run.Tree, finished: map[string]int{}}
-	cutShort := 0
+	var cutShort, bounds int64
 	for _, step := range run.Steps {
 		for _, attempt := range step.Attempts {
 			if attempt.Status != record.StepInterrupted && step.Calls > 0 {
@@ -141,7 +141,7 @@ func (tr *trial) outcome() outcome {
 			}
 			for _, invocation := range attempt.Invocations {
 				if invocation.Usage.InputTokens == nil {
-					cutShort++
+					cutShort, bounds = cutShort+1, bounds+invocation.Usage.AtLeast.InputTokens
 					continue
 				}
 				got.paid, got.tokens = got.paid+1, got.tokens+*invocation.Usage.InputTokens
@@ -151,8 +151,8 @@ func (tr *trial) outcome() outcome {
 
 	billed, counted := int64(len(tr.model.Requests()))*tokensPerRequest, run.Usage.Known().InputTokens
 	switch {
-	case counted != got.tokens || counted > billed:
-		t.Errorf("the run counts %d tokens, its invocations %d, and the model billed %d", counted, got.tokens, billed)
+	case counted != got.tokens+bounds || counted > billed:
+		t.Errorf("the run counts %d tokens, its invocations %d, and the model billed %d", counted, got.tokens+bounds, billed)
 	case cutShort == 0 && (run.Usage.InputTokens == nil || counted != billed):
 		t.Errorf("no invocation was cut short, yet %d tokens are counted and %d were billed", counted, billed)
 	case cutShort > 0 && run.Usage.InputTokens != nil:

@@ -56,11 +56,11 @@ func (j *Job) Reserve(ctx context.Context, invocation record.Invocation) (agent.
 		}
 	}
 
-	invocation.Usage = agent.UnknownUsage()
+	invocation.Usage, invocation.Open = agent.UnknownUsage(), true
 	step := d.edit(j.Step)
 	attempt := lastAttempt(step)
 	attempt.Invocations = append(attempt.Invocations, invocation)
-	j.reserved = &limits
+	j.reserved, j.used = &limits, agent.UnknownUsage()
 	d.total(step)
 	return limits, d.commit()
 }
@@ -99,7 +99,7 @@ func (d *Driver) allot(ctx context.Context, limits *agent.Limits) error {
 // held is what the run has spent, as far as is known, and has reserved.
 func (d *Driver) held() store.Spend {
 	known := d.settled.Known()
-	held := store.Spend{Turns: d.state.Turns, Tokens: known.Tokens(), CostUSD: known.CostUSD}
+	held := store.Spend{Turns: d.state.Turns, Tokens: known.Tokens(), CostUSD: known.CostUSD + d.state.PresumedUSD}
 	for _, job := range d.running {
 		if job.reserved != nil {
 			held.Turns += job.reserved.Turns
@@ -108,6 +108,57 @@ func (d *Driver) held() store.Spend {
 		}
 	}
 	return held
+}
+
+// Progress notes what the invocation under way has used so far, which the engine
+// stores within moments, so that a crash does not hand the budget out again.
+func (j *Job) Progress(usage agent.Usage) {
+	d := j.driver
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	step := d.edit(j.Step)
+	invocations := lastAttempt(step).Invocations
+	open := &invocations[len(invocations)-1]
+	open.Usage, open.Turns, j.used = usage.Partial(), open.Turns+1, usage.Partial()
+	d.total(step)
+	d.commitSoon()
+}
+
+// settleOrphan closes the invocation that a dead process left open in a step.
+// Its usage is in the run's total already.
+func (d *Driver) settleOrphan(step *record.Step) {
+	invocations := lastAttempt(step).Invocations
+	if len(invocations) == 0 || !invocations[len(invocations)-1].Open {
+		return
+	}
+	open := &invocations[len(invocations)-1]
+	open.Open, open.Error = false, record.Interrupted
+	d.state.Turns += open.Turns
+	d.presume(*open, d.state.Settings.Limits.CostUSD)
+}
+
+// presume charges a cost limit for tokens whose cost was never reported: at the
+// rate that the same agent has charged in this run or, failing that, all that
+// the invocation was allowed.
+func (d *Driver) presume(invocation record.Invocation, allowed float64) {
+	used := invocation.Usage.Known()
+	if d.state.Settings.Limits.CostUSD == 0 || used.Tokens() == 0 || used.CostUSD > 0 || invocation.Usage.CostUSD != nil {
+		return
+	}
+	priced := agent.NoUsage()
+	for _, step := range d.state.Steps {
+		for _, attempt := range step.Attempts {
+			for _, earlier := range attempt.Invocations {
+				if earlier.Agent == invocation.Agent && earlier.Usage.CostUSD != nil {
+					priced = priced.Add(earlier.Usage)
+				}
+			}
+		}
+	}
+	if known := priced.Known(); known.Tokens() > 0 {
+		allowed = known.CostUSD / float64(known.Tokens()) * float64(used.Tokens())
+	}
+	d.state.PresumedUSD += allowed
 }
 
 // Settle replaces the reservation with what the invocation used, and moves the
@@ -119,6 +170,7 @@ func (j *Job) Settle(invocation record.Invocation, seat flow.Seat) {
 	step := d.edit(j.Step)
 	invocations := lastAttempt(step).Invocations
 	invocations[len(invocations)-1] = invocation
+	d.presume(invocation, j.reserved.CostUSD)
 	j.reserved = nil
 	d.spent, d.settled = d.spent.Add(invocation.Usage), d.settled.Add(invocation.Usage)
 	d.state.Turns += invocation.Turns
@@ -131,7 +183,7 @@ func (j *Job) Settle(invocation record.Invocation, seat flow.Seat) {
 }
 
 // total recomputes a step's sums and the run's. An invocation under way counts
-// as unknown, which is what it stays if this process dies.
+// as a lower bound, which is what it stays if this process dies.
 func (d *Driver) total(step *record.Step) {
 	step.Calls, step.Usage = 0, agent.NoUsage()
 	for _, attempt := range step.Attempts {
@@ -146,7 +198,7 @@ func (d *Driver) total(step *record.Step) {
 	}
 	for _, job := range d.running {
 		if job.reserved != nil {
-			d.state.Usage = d.state.Usage.Partial()
+			d.state.Usage = d.state.Usage.Add(job.used).Partial()
 		}
 	}
 }

@@ -34,6 +34,9 @@ type Driver struct {
 	noticed int
 	// clock is when the run's active time was last brought up to date.
 	clock time.Time
+	// heartbeat brings about a commit when no transition has, and due is when.
+	heartbeat *time.Timer
+	due       time.Time
 	// spent is what this process's invocations have used.
 	spent agent.Usage
 	// settled is the usage of the run's own invocations that are not under way.
@@ -44,6 +47,7 @@ func (e *Engine) newDriver(claim *store.Claim, logic flow.Flow, state *flow.Stat
 	d := &Driver{
 		engine: e, claim: claim, flow: logic, state: state,
 		places: map[string]int{}, running: map[string]*Job{}, spent: agent.NoUsage(), settled: state.Usage,
+		heartbeat: time.NewTimer(time.Hour),
 	}
 	for i, step := range state.Steps {
 		d.places[step.ID] = i
@@ -64,7 +68,10 @@ func (d *Driver) State() *flow.State { return d.state.View() }
 func (d *Driver) Sequence() int64 { return d.claim.Sequence() }
 
 // Release gives the run up. It must be called exactly once.
-func (d *Driver) Release() { d.claim.Release() }
+func (d *Driver) Release() {
+	d.heartbeat.Stop()
+	d.claim.Release()
+}
 
 // finished is a job with its outcome.
 type finished struct {
@@ -177,6 +184,7 @@ func (d *Driver) await(ctx context.Context, cancel context.CancelFunc, results <
 	select {
 	case done = <-results:
 	case <-d.claim.Wake():
+	case <-d.heartbeat.C:
 	}
 	d.mu.Lock()
 
@@ -246,11 +254,26 @@ func (d *Driver) commit() error {
 	d.next.State, d.next.Held = d.state, d.held()
 	err := d.claim.Commit(&d.next)
 	d.next = store.Transition{}
+	// A crash forgets the time since the last commit: at most a hundredth of the limit.
+	d.commitIn(min(max(record.Duration(d.state.Settings.Limits.TimeoutMS)/100, 500*time.Millisecond), 15*time.Second))
 	if err == nil && d.OnStored != nil {
 		d.OnStored()
 		d.OnStored = nil
 	}
 	return err
+}
+
+func (d *Driver) commitIn(wait time.Duration) {
+	d.due = time.Now().Add(wait)
+	d.heartbeat.Reset(wait)
+}
+
+// commitSoon has what is not worth a commit of its own stored shortly.
+func (d *Driver) commitSoon() {
+	const soon = 200 * time.Millisecond
+	if time.Until(d.due) > soon {
+		d.commitIn(soon)
+	}
 }
 
 // tick brings the run's active time up to date.

@@ -85,6 +85,7 @@ func (e *Engine) TakeOver(ctx context.Context, id string) (*Driver, error) {
 	for i := range state.Steps {
 		if step := &state.Steps[i]; step.Status == record.StepRunning {
 			logic.Orphaned(state, step.ID)
+			d.settleOrphan(step)
 			// The clock ran only until the last thing that the dead process stored.
 			d.endAttempt(step.ID, flow.Verdict{Status: record.StepInterrupted, Summary: died.Message}, died, state.UpdatedAt)
 		}
@@ -159,6 +160,12 @@ func (d *Driver) signalStopped(ctx context.Context, signal store.Signal) error {
 
 	var refusal error
 	switch {
+	case status == record.Waiting && signal.Kind == store.Pause && d.state.Waiting.For == record.NeedQuota:
+		// A process may be sleeping until the quota resets, and must not wake the run.
+		step := d.state.Waiting.Step
+		d.state.Progress.Hold, d.state.Progress.HoldCause = nil, nil
+		d.state.Pause(step)
+		d.conclude(d.flow.Next(d.state))
 	case status == record.Cancelled && signal.Kind == store.Cancel, status == record.Waiting && signal.Kind == store.Pause:
 	case status == record.Succeeded && signal.Kind == store.Steer:
 		refusal = agent.Errorf(record.InvalidInput, "run %s has already succeeded", d.state.ID).

@@ -24,6 +24,8 @@ type Job struct {
 	cancel     context.CancelFunc
 	// reserved is what the invocation under way may spend, and nil between invocations.
 	reserved *agent.Limits
+	// used is what that invocation has used so far.
+	used agent.Usage
 }
 
 // Emit logs something that the step's agent did.

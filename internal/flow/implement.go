@@ -56,18 +56,21 @@ func owed(s *State) Decision {
 			count(p.Rounds, "attempt"), p.Correction.Summary)}
 	case !p.Developed:
 		return develop(s)
+	case p.Heard < len(s.Notes) && !underWay(s, Baseline, Verify, Architect, Reviewer, Archive):
+		// Guidance that came after the developer's last turn began must still reach it.
+		return develop(s)
 	case len(s.Checks()) > 0 && !passed(s):
 		return ready(Verify)
 	case len(s.OpenFindings()) > 0:
 		return settleFindings(s, s.OpenFindings())
 	case s.Kind != record.KindGoal && !reviewed(s):
 		return ready(Reviewer)
-	case p.Heard < len(s.Notes) && !underWay(s, Archive):
-		// Guidance that came after the last turn began must still reach an agent.
-		return develop(s)
 	case s.Parent != "":
 		return Decision{} // Its parent delivers it, or another.
 	case unapproved(s, Archive):
+		if s.Tree == p.Declined {
+			return awaitApproval(s, Archive, fmt.Sprintf("the developer changed nothing: this is still tree %.12s, which you rejected", s.Tree))
+		}
 		return awaitApproval(s, Archive, fmt.Sprintf("tree %.12s is ready and needs your approval", s.Tree))
 	}
 	return ready(Archive)
@@ -96,8 +99,8 @@ func reviewed(s *State) bool {
 
 func delivered(s *State) bool { return s.Commit != "" }
 
-func underWay(s *State, id string) bool {
-	return slices.ContainsFunc(s.Steps, func(step record.Step) bool { return step.ID == id && step.Status == record.StepRunning })
+func underWay(s *State, ids ...string) bool {
+	return slices.ContainsFunc(s.Steps, func(step record.Step) bool { return step.Status == record.StepRunning && slices.Contains(ids, step.ID) })
 }
 
 // subject is what an approval at a gate would cover now.
@@ -191,10 +194,7 @@ func (implement) Orphaned(s *State, step string) {
 
 // beginEdits remembers what discarding an unfinished attempt would go back to.
 func beginEdits(s *State) {
-	s.Progress.Developed = false
-	if s.Progress.Checkpoint == nil {
-		s.Progress.Checkpoint = s.Progress.Candidate
-	}
+	s.Progress.Developed, s.Progress.Checkpoint = false, s.Progress.Candidate
 }
 
 func setCandidate(s *State, candidate Candidate) {

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,9 @@ import (
 
 // MaxNote is the most characters in an answer, a steer, a rejection or a revision.
 const MaxNote = 20_000
+
+// AnyRole is the key in [Request.Roles] that applies to every role.
+const AnyRole = "*"
 
 // Request is what a person asks of a run that has stopped.
 type Request struct {
@@ -32,6 +36,8 @@ type Request struct {
 	// Checks and Setup replace the run's when they are not nil.
 	Checks []string
 	Setup  []string
+	// Roles replace the run's. [AnyRole] stands for each that is not named.
+	Roles map[string]record.Role
 	// Limits that are not zero replace the run's.
 	Limits record.Limits
 }
@@ -69,9 +75,25 @@ func (r *Request) reopen(s *State, writer string) error {
 		s.Notes = append(s.Notes, record.Note{Kind: record.NoteRevision, Text: r.Revise})
 	}
 
-	if p.Hold != nil && p.Hold.For == record.NeedQuota && p.Seats[p.Hold.Step].Fallback > 0 {
-		// Time has passed: the role's first choice may have its quota back.
-		s.SetSeat(p.Hold.Step, Seat{})
+	for step, seat := range p.Seats {
+		if seat.Fallback > 0 && seat.Reply == nil && (p.Failure != nil || p.Hold != nil && p.Hold.For != record.NeedBudget) {
+			// Time has passed: the role's first choice may have its quota back.
+			delete(p.Seats, step)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Settings.Roles)) {
+		role, named := r.Roles[name]
+		if !named {
+			role = r.Roles[AnyRole]
+		}
+		if old := s.Settings.Roles[name]; role.Agent != "" && (role.Agent != old.Agent || role.Model != old.Model) {
+			role.Fallback = old.Fallback
+			s.Settings = new(*s.Settings)
+			s.Settings.Roles = maps.Clone(s.Settings.Roles)
+			s.Settings.Roles[name] = role
+			s.SetSeat(name, Seat{Reply: p.Seats[name].Reply, Heard: p.Seats[name].Heard})
+			s.Notice("the %s changed on resume: from %s to %s", name, old.Agent, strings.TrimSpace(role.Agent+" "+role.Model))
+		}
 	}
 	p.Failure, p.Hold, p.HoldCause = nil, nil, nil
 
@@ -209,7 +231,7 @@ func (r *Request) reject(s *State) error {
 		s.Progress.Planned = false
 		return nil
 	}
-	s.Progress.Developed = false
+	s.Progress.Developed, s.Progress.Declined = false, s.Tree
 	return nil
 }
 

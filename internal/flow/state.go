@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/record"
@@ -37,7 +38,7 @@ type Progress struct {
 
 	// Seats holds each role's conversation.
 	Seats map[string]Seat `json:"seats,omitempty"`
-	// Heard is how many of the person's notes a finished agent turn has seen.
+	// Heard is how many of the person's notes have reached an agent that can act on them.
 	Heard int `json:"heard,omitempty"`
 	// Answered says that a run which delivers no tree has its answer.
 	Answered bool `json:"answered,omitempty"`
@@ -52,7 +53,7 @@ type Progress struct {
 
 	// Candidate is the latest snapshot of the worktrees.
 	Candidate Candidate `json:"candidate,omitempty"`
-	// Checkpoint is the candidate before an unfinished attempt to develop.
+	// Checkpoint is the candidate when the last attempt to develop began, if that did not finish.
 	Checkpoint Candidate `json:"checkpoint,omitempty"`
 	// Rollback is what the next Prepare must put back.
 	Rollback Candidate `json:"rollback,omitempty"`
@@ -65,6 +66,8 @@ type Progress struct {
 	Rejected  []Correction `json:"rejected,omitempty"`
 	Escalated bool         `json:"escalated,omitempty"`
 
+	// Declined is the tree that a person last rejected.
+	Declined string `json:"declined,omitempty"`
 	// Told are the findings that the developer has had the chance to mend.
 	Told []string `json:"told,omitempty"`
 	// Amended says that the architect has had its one chance to amend the plan.
@@ -96,8 +99,10 @@ type Progress struct {
 // Seat is a role's place in a conversation with an agent.
 type Seat struct {
 	// Fallback is how many of the role's agents have run out of quota.
-	Fallback int           `json:"fallback,omitempty"`
-	Session  agent.Session `json:"session,omitzero"`
+	Fallback int `json:"fallback,omitempty"`
+	// ResetAt is when the first of them has its quota back, if that is known.
+	ResetAt time.Time     `json:"resetAt,omitzero"`
+	Session agent.Session `json:"session,omitzero"`
 	// Briefed says that the conversation has answered once, so that a further
 	// turn needs only what is new.
 	Briefed bool `json:"briefed,omitempty"`

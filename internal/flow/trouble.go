@@ -34,18 +34,34 @@ func troubled(s *State, step string, err *agent.Error) Verdict {
 		s.Progress.Hold.Until = err.ResetAt
 		return Verdict{status, err.Message}
 	}
+	seat, fallback := s.Progress.Seats[step], s.roleAt(step).Fallback
 	switch err.Code {
 	case agent.Cancelled:
 		return Verdict{record.StepInterrupted, err.Message}
+	case agent.AuthMissing, agent.Unavailable:
+		if seat.Fallback == 0 {
+			break
+		}
+		// A fallback that cannot be used leaves the run where it was: out of quota.
+		s.Notice("the fallback %s cannot be used: %s", s.Cast(step).Agent, err.Message)
+		err = agent.Errorf(agent.QuotaExhausted, "%s is out of quota, and no fallback can take over", s.roleAt(step).Agent)
+		fallthrough
 	case agent.QuotaExhausted:
-		seat, fallback := s.Progress.Seats[step], s.roleAt(step).Fallback
-		if seat.Fallback == len(fallback) {
+		reset := err.ResetAt
+		if reset.IsZero() || !seat.ResetAt.IsZero() && seat.ResetAt.Before(reset) {
+			reset = seat.ResetAt
+		}
+		if seat.Fallback >= len(fallback) {
+			err = &agent.Error{Code: err.Code, Message: err.Message, ResetAt: reset, Hint: "wait for it, or resume with another --agent"}
 			return hold(record.NeedQuota, record.StepPaused)
 		}
 		s.Notice("%s is out of quota: %s takes over as %s", s.Cast(step).Agent, fallback[seat.Fallback], step)
-		s.SetSeat(step, Seat{Fallback: seat.Fallback + 1})
+		s.SetSeat(step, Seat{Fallback: seat.Fallback + 1, ResetAt: reset})
 		return Verdict{record.StepFailed, err.Message}
 	case agent.LimitReached:
+		// The agent knew only the part of the budget that was left to it.
+		limits := s.Settings.Limits
+		err = agent.Errorf(err.Code, "the run has reached its budget (%s)", record.Limits{Turns: limits.Turns, Tokens: limits.Tokens, CostUSD: limits.CostUSD})
 		return hold(record.NeedBudget, record.StepPaused)
 	case agent.Timeout:
 		// An in-place run has a timeout; a workflow has a budget of time.
@@ -62,7 +78,10 @@ func troubled(s *State, step string, err *agent.Error) Verdict {
 // turnTaken records that a role's reply has been used.
 func turnTaken(s *State, role string) {
 	dropReply(s, role)
-	s.Progress.Heard = max(s.Progress.Heard, s.Progress.Seats[role].Heard)
+	// One who only reads cannot act on what a person has asked for.
+	if role != Architect && role != Reviewer && role != Planner {
+		s.Progress.Heard = max(s.Progress.Heard, s.Progress.Seats[role].Heard)
+	}
 }
 
 func dropReply(s *State, role string) {

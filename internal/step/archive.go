@@ -20,6 +20,12 @@ import (
 func (w *work) archive(ctx context.Context) error {
 	ctx, s := context.WithoutCancel(ctx), w.State
 	earlier := s.Progress.Delivery
+	if earlier != nil && earlier.Branch != "" {
+		// If a person has deleted the branch, and merged it nowhere, it is made anew.
+		if kept, err := w.Repo.OnBranch(ctx, earlier.Commit); err != nil || !kept {
+			earlier, s.Progress.Delivery = nil, nil
+		}
+	}
 	if w.outcome.Delivery = earlier; earlier == nil || earlier.Tree != s.Tree {
 		delivery, err := w.deliver(ctx)
 		if err != nil {

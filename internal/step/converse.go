@@ -117,6 +117,9 @@ func (c *conversation) relay(event agent.Event) {
 		return
 	}
 	c.Emit(event)
+	if event.Type == agent.UsageEvent {
+		c.Progress(*event.Usage)
+	}
 	if event.SessionID != "" && event.SessionID != c.seat.Session.ID && c.request.Permission != agent.ReadOnly {
 		// After a crash, a writer carries on in the conversation that made the edits.
 		c.seat.Session, c.seat.Briefed = agent.Session{ID: event.SessionID}, false

@@ -1,10 +1,13 @@
 package step
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/check"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/workspace"
@@ -15,7 +18,15 @@ import (
 func (w *work) prepare(ctx context.Context) error {
 	s := w.State
 	w.outcome.Toolchain = check.Toolchain(s.Checks(), w.Roster.Env)
-	created, err := w.ensure(ctx, w.worktree(), s.Tree)
+	// A worktree that has to be made may as well start from where it is going.
+	tree := cmp.Or(s.Progress.Rollback[flow.MainRepository], s.Tree)
+	created, err := w.ensure(ctx, w.worktree(), tree)
+	if errors.Is(err, record.GitFailed) && tree != s.Base.Tree {
+		if _, lost := w.files(ctx, tree); lost != nil {
+			return agent.Errorf(record.GitFailed, "the run's worktree and its snapshots are gone, as after clean --force").
+				WithHint("start its work again with: millrun resume %s --invalidate developer", s.ID)
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -23,7 +34,6 @@ func (w *work) prepare(ctx context.Context) error {
 	if stray := check.StrayModules(s.Worktree); stray != "" {
 		w.notice("Node will find the packages in " + stray + " even if the project does not declare them: remove it, or move MILLRUN_HOME")
 	}
-	tree := s.Tree
 	switch {
 	case !created:
 		if tree, err = w.snapshot(ctx); err != nil {
