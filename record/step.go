@@ -41,9 +41,8 @@ type Attempt struct {
 	DurationMS int64        `json:"durationMs"`
 	Summary    string       `json:"summary,omitempty"`
 	Error      *agent.Error `json:"error,omitempty"`
-	// Tree is the candidate when the attempt ended or, with Commit, a task's result.
+	// Tree is the candidate when the attempt ended or a task's result.
 	Tree        string       `json:"tree,omitempty"`
-	Commit      string       `json:"commit,omitempty"`
 	Invocations []Invocation `json:"invocations,omitempty"`
 }
 

@@ -171,7 +171,8 @@ roles.reviewer = {agent = "codex", model = "gpt"}`)
 	flags := &Project{Agent: "codex", Limits: Limits{Attempts: 2, Timeout: DurationOf(time.Minute)}}
 	layers := Layers{home, repository, flags}
 	same(t, layers.Workflow(), &record.Settings{
-		Checks: []string{}, Setup: []string{"home"}, Limits: record.Limits{Attempts: 2, Turns: 7, IdleMS: 1000, TimeoutMS: 60_000},
+		Permission: "workspace-write",
+		Checks:     []string{}, Setup: []string{"home"}, Limits: record.Limits{Attempts: 2, Turns: 7, IdleMS: 1000, TimeoutMS: 60_000},
 		Floors: record.Floors{Score: 90, Security: 75, Aspect: 60}, Gates: record.Gates{LowConfidence: "ask"},
 	})
 	same(t, layers.Role("developer"), record.Role{Agent: "codex", Fallback: []string{"local"}})

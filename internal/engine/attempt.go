@@ -56,9 +56,8 @@ func (d *Driver) finishAttempt(done finished) {
 		d.spent = d.spent.Add(*outcome.Rival.InvocationUsage)
 		d.total(d.edit(step))
 	}
-	if outcome.Commit != "" {
-		attempt := lastAttempt(d.edit(step))
-		attempt.Commit, attempt.Tree = outcome.Commit, outcome.Tree
+	if outcome.Result != "" {
+		lastAttempt(d.edit(step)).Tree = outcome.Result
 	}
 }
 

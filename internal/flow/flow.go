@@ -111,8 +111,8 @@ type Outcome struct {
 	Graph  *record.Graph
 	// Rival is a child run as it stopped.
 	Rival *State
-	// Commit and Tree are a task's result.
-	Commit, Tree string
+	// Result is the tree that a task has made.
+	Result string
 	// Partial has the tree of each task's unfinished edits; "" drops them.
 	Partial  map[string]string
 	Plan     *record.Plan

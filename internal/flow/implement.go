@@ -56,7 +56,7 @@ func owed(s *State) Decision {
 			count(p.Rounds, "attempt"), p.Correction.Summary)}
 	case !p.Developed:
 		return develop(s)
-	case p.Heard < len(s.Notes) && !underWay(s, Baseline, Verify, Architect, Reviewer, Archive):
+	case p.Heard < len(s.Notes) && !underWay(s, Verify, Architect, Reviewer, Archive):
 		// Guidance that came after the developer's last turn began must still reach it.
 		return develop(s)
 	case len(s.Checks()) > 0 && !passed(s):

@@ -121,7 +121,7 @@ func (m *model) driveAtRandom() {
 			if steer {
 				steps += round
 				m.s.Steer("more")
-				m.require(slices.Equal(m.next().Ready, decision.Ready), "guidance starts nothing beside a step")
+				m.require(step == Baseline || slices.Equal(m.next().Ready, decision.Ready), "guidance starts nothing beside a step but the baseline")
 			}
 		})
 		m.note(step, outcome, change)

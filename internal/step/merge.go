@@ -18,18 +18,12 @@ import (
 
 // merge joins the results of a goal's tasks, and makes that the candidate.
 func (w *work) merge(ctx context.Context) error {
-	// A task's result holds those of its dependencies, so only the last are merged.
-	var all, last []string
-	needed := map[string]bool{}
+	var all []string
 	for _, task := range w.State.Settings.Graph.Tasks {
-		for _, id := range task.Dependencies {
-			needed[id] = true
-		}
 		all = append(all, task.ID)
 	}
-	last = slices.DeleteFunc(slices.Clone(all), func(id string) bool { return needed[id] })
-	results, answers := w.results(last)
-	w.outcome.Answer = text.Cut(strings.Join(answers, "\n\n"), 1<<20)
+	last := w.headsOf(all)
+	w.outcome.Answer = text.Cut(strings.Join(w.answers(last), "\n\n"), 1<<20)
 	w.outcome.Summary = fmt.Sprintf("the results of %d tasks", len(all))
 
 	if w.State.Tree != w.State.Base.Tree {
@@ -40,11 +34,11 @@ func (w *work) merge(ctx context.Context) error {
 		w.notice("the merge replaced edits that were made by hand; they are kept at " + ref)
 	}
 	worktree := w.worktree()
-	whole, err := w.join(ctx, results, func(tree string) (*workspace.Worktree, error) { return worktree, worktree.Restore(ctx, tree) })
+	whole, err := w.join(ctx, last, func(tree string) (*workspace.Worktree, error) { return worktree, worktree.Restore(ctx, tree) })
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(worktree.Restore(ctx, whole.Tree), w.removeSlots(ctx)); err != nil {
+	if err := errors.Join(worktree.Restore(ctx, whole), w.removeSlots(ctx)); err != nil {
 		return err
 	}
 	tree, err := w.snapshot(ctx)
@@ -57,58 +51,91 @@ func (w *work) merge(ctx context.Context) error {
 // bench puts a tree into a worktree in which an agent can settle conflicts.
 type bench func(tree string) (*workspace.Worktree, error)
 
-// join merges revisions into one. It goes by halves, so that thousands of them
-// never make a history that each merge would have to walk.
-func (w *work) join(ctx context.Context, revisions []workspace.Revision, place bench) (workspace.Revision, error) {
-	switch len(revisions) {
+// headsOf returns the fewest tasks whose results hold those of all that ids names.
+func (w *work) headsOf(ids []string) []int {
+	l := w.lineage()
+	return l.heads(l.heldBy(l.indexes(ids)))
+}
+
+// result returns the attempt at a task that has succeeded.
+func (w *work) result(task int) record.Attempt {
+	return w.LastAttempt(flow.StepOf(w.State.Settings.Graph.Tasks[task].ID))
+}
+
+func (w *work) answers(tasks []int) (answers []string) {
+	for _, task := range tasks {
+		answers = append(answers, w.State.Settings.Graph.Tasks[task].ID+": "+w.result(task).Summary)
+	}
+	return answers
+}
+
+// join returns the tree that holds the results of tasks, merging by halves. With
+// no bench it leaves conflicts in, which is good enough for the base of another merge.
+func (w *work) join(ctx context.Context, tasks []int, place bench) (string, error) {
+	switch len(tasks) {
 	case 0:
-		return w.base(), nil
+		return w.State.Base.Tree, nil
 	case 1:
-		return revisions[0], nil
+		return w.result(tasks[0]).Tree, nil
 	}
-	ours, err := w.join(ctx, revisions[:len(revisions)/2], place)
-	if err != nil {
-		return ours, err
+	entry, _ := w.lineage().joins.LoadOrStore(fmt.Sprint(tasks), &join{lock: make(chan struct{}, 1)})
+	known := entry.(*join)
+	select {
+	case known.lock <- struct{}{}:
+		defer func() { <-known.lock }()
+	case <-ctx.Done():
+		return "", ctx.Err()
 	}
-	theirs, err := w.join(ctx, revisions[len(revisions)/2:], place)
-	switch {
-	case err != nil || ours == theirs || ours == w.base():
-		return theirs, err
-	case theirs == w.base():
-		return ours, nil
-	}
-	merged, err := w.Repo.Merge(ctx, ours.Commit, theirs.Commit)
-	if err != nil {
-		return ours, err
-	}
-	if len(merged.Conflicts) == 0 {
-		return w.Repo.Commit(ctx, merged.Tree, "Merge", ours.Commit, theirs.Commit)
+	if known.tree != "" && (!known.rough || place == nil) {
+		return known.tree, nil
 	}
 
-	// An agent is paid for each conflict once, whatever crashes and whoever meets it again.
-	pair := []string{ours.Commit, theirs.Commit}
-	slices.Sort(pair)
-	ref := RefPrefix(w.State) + "/merges/" + hash(strings.Join(pair, ""))
-	lock, _ := w.conflicts.LoadOrStore(ref, make(chan struct{}, 1))
-	select {
-	case lock.(chan struct{}) <- struct{}{}:
-		defer func() { <-lock.(chan struct{}) }()
-	case <-ctx.Done():
-		return ours, ctx.Err()
+	left, right := tasks[:len(tasks)/2], tasks[len(tasks)/2:]
+	ours, err := w.join(ctx, left, place)
+	if err != nil {
+		return "", err
 	}
-	if settled, err := w.Repo.Resolve(ctx, ref); err == nil {
-		return settled, nil
+	theirs, err := w.join(ctx, right, place)
+	if err != nil {
+		return "", err
+	}
+	base, err := w.join(ctx, w.lineage().common(left, right), nil)
+	if err != nil {
+		return "", err
+	}
+	tree, err := w.mergeTrees(ctx, base, ours, theirs, place)
+	if err == nil {
+		known.tree, known.rough = tree, place == nil
+	}
+	return tree, err
+}
+
+func (w *work) mergeTrees(ctx context.Context, base, ours, theirs string, place bench) (string, error) {
+	switch {
+	case ours == theirs || theirs == base:
+		return ours, nil
+	case ours == base:
+		return theirs, nil
+	}
+	merged, err := w.Repo.MergeTrees(ctx, base, ours, theirs)
+	if err != nil || len(merged.Conflicts) == 0 {
+		return merged.Tree, err
+	}
+	// What an agent has settled is kept, so that no crash has it paid for twice.
+	ref := RefPrefix(w.State) + "/merges/" + hash(base+ours+theirs)
+	if kept, err := w.Repo.Refs(ctx, ref); err != nil {
+		return "", err
+	} else if len(kept) > 0 {
+		return kept[0].Commit, nil
+	}
+	if place == nil {
+		return merged.Tree, nil
 	}
 	tree, err := w.settleConflicts(ctx, merged, place)
 	if err != nil {
-		return ours, err
+		return "", err
 	}
-	ctx = context.WithoutCancel(ctx)
-	settled, err := w.Repo.Commit(ctx, tree, "Merge, with conflicts settled", pair...)
-	if err != nil {
-		return ours, err
-	}
-	return settled, w.Repo.Point(ctx, ref, settled.Commit)
+	return tree, w.Repo.Point(context.WithoutCancel(ctx), ref, tree)
 }
 
 // settleConflicts has an agent work on a merge until no conflict marker is left.

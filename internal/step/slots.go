@@ -98,6 +98,8 @@ func (w *work) occupy(ctx context.Context, s *slot, tree string) error {
 	w.env = []string{"PORT=" + port, "MILLRUN_PORT=" + port}
 	if holds == tree {
 		return nil
+	} else if holds != "" {
+		return s.Restore(ctx, tree)
 	}
 	created, err := w.ensure(ctx, s.Worktree, tree)
 	if err != nil || created {

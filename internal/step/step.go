@@ -4,6 +4,7 @@ package step
 import (
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
 	"sync"
 	"time"
@@ -30,9 +31,9 @@ type Performer struct {
 	// Backoff is the wait before each retry of a transient failure.
 	Backoff []time.Duration
 
-	slots slots
-	// conflicts holds a lock for each merge that an agent may be settling.
-	conflicts sync.Map
+	slots     slots
+	lineageMu sync.Mutex
+	known     *lineage
 	// listings spares listing a large tree again at every step.
 	listingsMu sync.Mutex
 	listings   map[string][]workspace.File
@@ -194,8 +195,11 @@ func (w *work) files(ctx context.Context, tree string) ([]workspace.File, error)
 	if err != nil {
 		return nil, err
 	}
-	if w.listings == nil || len(w.listings) > 4 {
+	if w.listings == nil {
 		w.listings = map[string][]workspace.File{}
+	}
+	if len(w.listings) > 4*len(w.Repos) {
+		maps.DeleteFunc(w.listings, func(tree string, _ []workspace.File) bool { return tree != w.State.Base.Tree })
 	}
 	w.listings[tree] = files
 	return files, nil

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/millrun/millrun/internal/workspace"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/check"
@@ -19,7 +20,6 @@ import (
 	"github.com/millrun/millrun/internal/role"
 	"github.com/millrun/millrun/internal/roster"
 	"github.com/millrun/millrun/internal/text"
-	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
 )
 
@@ -63,25 +63,26 @@ func (w *work) task(ctx context.Context) error {
 		}
 	}
 	seat := flow.Seat{Fallback: w.Seat().Fallback, Reply: w.Seat().Reply, Heard: w.Seat().Heard}
-	results, answers := w.results(task.Dependencies)
-	slot, release, err := w.takeSlot(cmp.Or(append(results, w.base())...).Tree)
+	needed := w.headsOf(task.Dependencies)
+	likely, _ := w.join(ctx, needed[:min(len(needed), 1)], nil) // One result needs no merge.
+	slot, release, err := w.takeSlot(likely)
 	if err != nil {
 		return err
 	}
 	defer release()
-	start, err := w.join(ctx, results, func(tree string) (*workspace.Worktree, error) { return slot.Worktree, w.occupy(ctx, slot, tree) })
+	start, err := w.join(ctx, needed, func(tree string) (*workspace.Worktree, error) { return slot.Worktree, w.occupy(ctx, slot, tree) })
 	if err != nil {
 		return err
 	}
 	if progress.Partial == "" && w.State.Settings.Permission != agent.ReadOnly {
 		seat.Reply = nil // It spoke of edits that are gone.
 	}
-	if err := w.moveIn(ctx, slot, cmp.Or(progress.Partial, start.Tree)); err != nil {
+	if err := w.moveIn(ctx, slot, cmp.Or(progress.Partial, start)); err != nil {
 		return err
 	}
 
 	w.timeout = record.Duration(w.State.Settings.Schedule.TaskTimeoutMS)
-	reply, failure := w.ask(ctx, seat, role.Task(w.State, w.Prompt, task, answers))
+	reply, failure := w.ask(ctx, seat, role.Task(w.State, w.Prompt, task, w.answers(w.lineage().indexes(task.Dependencies))))
 	lasting := context.WithoutCancel(ctx)
 	tree, err := slot.Snapshot(lasting)
 	if err != nil {
@@ -89,7 +90,7 @@ func (w *work) task(ctx context.Context) error {
 	}
 	resumable := tree
 	if failure == nil {
-		if failure = w.checkBounds(lasting, slot, task, start.Tree, tree); failure != nil {
+		if failure = w.checkBounds(lasting, slot, task, start, tree); failure != nil {
 			resumable = "" // The next attempt starts clean.
 		} else {
 			failure = w.validate(ctx, slot, task)
@@ -103,21 +104,7 @@ func (w *work) task(ctx context.Context) error {
 		_, err := w.keep(lasting, "discarded/"+tree[:12], tree)
 		return errors.Join(failure, err)
 	}
-	return w.keepResult(lasting, start, tree, reply)
-}
-
-func (w *work) base() workspace.Revision {
-	return workspace.Revision{Commit: w.State.Base.Commit, Tree: w.State.Base.Tree}
-}
-
-// results returns what tasks that have succeeded made, and said.
-func (w *work) results(ids []string) (revisions []workspace.Revision, answers []string) {
-	for _, id := range ids {
-		attempt := w.LastAttempt(flow.StepOf(id))
-		revisions = append(revisions, workspace.Revision{Commit: attempt.Commit, Tree: attempt.Tree})
-		answers = append(answers, id+": "+attempt.Summary)
-	}
-	return revisions, answers
+	return w.keepResult(lasting, tree, reply)
 }
 
 func (w *work) moveIn(ctx context.Context, slot *slot, tree string) error {
@@ -198,20 +185,14 @@ func (w *work) validate(ctx context.Context, slot *slot, task *record.Task) erro
 	return nil
 }
 
-// keepResult commits a task's tree on top of what it started from.
-func (w *work) keepResult(ctx context.Context, start workspace.Revision, tree string, reply json.RawMessage) (err error) {
-	result := start
-	if tree != start.Tree {
-		if result, err = w.Repo.Commit(ctx, tree, "Task "+w.Step, start.Commit); err != nil {
+// keepResult makes a task's tree outlast git's garbage collection.
+func (w *work) keepResult(ctx context.Context, tree string, reply json.RawMessage) error {
+	if tree != w.State.Base.Tree {
+		if err := w.Repo.Point(ctx, RefPrefix(w.State)+"/tasks/"+hash(w.Step), tree); err != nil {
 			return err
 		}
 	}
-	if result != w.base() {
-		if err := w.Repo.Point(ctx, RefPrefix(w.State)+"/tasks/"+hash(w.Step), result.Commit); err != nil {
-			return err
-		}
-	}
-	w.outcome.Commit, w.outcome.Tree = result.Commit, result.Tree
+	w.outcome.Result = tree
 	return json.Unmarshal(reply, &w.outcome.Answer)
 }
 

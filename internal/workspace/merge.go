@@ -1,31 +1,31 @@
 package workspace
 
 import (
+	"bytes"
 	"cmp"
+	"compress/zlib"
 	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/millrun/millrun/internal/proc"
 )
 
-// Commit makes a commit whose id depends only on its arguments, so that work
-// which is repeated after a crash arrives at the same commits. No ref holds it.
-func (r *Repo) Commit(ctx context.Context, tree, message string, parents ...string) (Revision, error) {
-	c := commitCall(tree, message, parents...)
-	for _, role := range []string{"GIT_AUTHOR_", "GIT_COMMITTER_"} {
-		// Git walks history newest first, so these must not be older than any base.
-		c.env = append(c.env, role+"NAME="+ownName, role+"EMAIL="+ownEmail, role+"DATE=@4000000000 +0000")
-	}
-	commit, err := r.run(ctx, c)
-	return Revision{Commit: strings.TrimSpace(commit), Tree: tree}, err
-}
-
-// Point makes ref, a name under refs/millrun/, hold commit.
-func (r *Repo) Point(ctx context.Context, ref, commit string) error {
+// Point makes ref, a name under refs/millrun/, hold an object and so keep it alive.
+func (r *Repo) Point(ctx context.Context, ref, object string) error {
 	if err := requireOwn(ref); err != nil {
 		return err
 	}
 	r.unlock(ref)
-	_, err := r.git(ctx, "update-ref", "--no-deref", ref, commit)
+	_, err := r.git(ctx, "update-ref", "--no-deref", ref, object)
 	return err
 }
 
@@ -38,11 +38,62 @@ type Merged struct {
 	Messages string
 }
 
+// MergeTrees merges what ours and theirs have each changed since base.
+func (r *Repo) MergeTrees(ctx context.Context, base, ours, theirs string) (Merged, error) {
+	// Before 2.40 git merges only commits, and finds their base itself. It is shown
+	// three that exist for this call alone, which also spares it any history.
+	objects, err := os.MkdirTemp("", "millrun-merge-")
+	if err != nil {
+		return Merged{}, err
+	}
+	defer os.RemoveAll(objects)
+	root, err := scratchCommit(objects, base, "")
+	left, leftErr := scratchCommit(objects, ours, root)
+	right, rightErr := scratchCommit(objects, theirs, root)
+	if err := errors.Join(err, leftErr, rightErr); err != nil {
+		return Merged{}, err
+	}
+	const variable = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
+	alternates := strconv.Quote(objects) + string(filepath.ListSeparator) + proc.Getenv(r.env, variable)
+	return r.merge(ctx, left, right, variable+"="+alternates)
+}
+
+// scratchCommit writes a commit as a loose object into a folder of its own.
+func scratchCommit(objects, tree, parent string) (id string, err error) {
+	body := "tree " + tree + "\n"
+	if parent != "" {
+		body += "parent " + parent + "\n"
+	}
+	body += fmt.Sprintf("author %[1]s <%[2]s> 0 +0000\ncommitter %[1]s <%[2]s> 0 +0000\n\nMerge\n", ownName, ownEmail)
+	object := fmt.Appendf(nil, "commit %d\x00%s", len(body), body)
+	sum := sha1.New()
+	if len(tree) == 2*sha256.Size {
+		sum = sha256.New()
+	}
+	sum.Write(object)
+	id = hex.EncodeToString(sum.Sum(nil))
+
+	var stored bytes.Buffer
+	deflate, err := zlib.NewWriterLevel(&stored, zlib.NoCompression)
+	if err != nil {
+		return "", err
+	}
+	_, err = deflate.Write(object)
+	if err := errors.Join(err, deflate.Close(), os.MkdirAll(filepath.Join(objects, id[:2]), 0o700)); err != nil {
+		return "", err
+	}
+	return id, os.WriteFile(filepath.Join(objects, id[:2], id[2:]), stored.Bytes(), 0o600)
+}
+
 // Merge merges two commits.
 func (r *Repo) Merge(ctx context.Context, ours, theirs string) (Merged, error) {
+	return r.merge(ctx, ours, theirs)
+}
+
+func (r *Repo) merge(ctx context.Context, ours, theirs string, env ...string) (Merged, error) {
 	var out strings.Builder
 	_, err := r.run(ctx, call{
-		args: []string{"merge-tree", "--write-tree", "-z", "--name-only", "--end-of-options", ours, theirs}, stdout: &out,
+		args: []string{"merge-tree", "--write-tree", "-z", "--name-only", "--end-of-options", ours, theirs}, stdout: &out, env: env,
 		config: []string{"merge.conflictStyle=diff3"},
 	})
 	// A conflict is an exit status of 1 with a tree; a failure has no tree.
