@@ -27,6 +27,8 @@ type GoalOptions struct {
 	Base string
 	// Graph is the plan. With one no planner is called, and the objective may be empty.
 	Graph *record.Graph
+	// PullRequest has the branch pushed and a pull request opened, after a resume too.
+	PullRequest *Publication
 
 	// Agent, Model and Effort apply to each role that does not name its own.
 	Agent  string
@@ -108,7 +110,7 @@ func (r *Runtime) Goal(ctx context.Context, objective string, opts *GoalOptions)
 	}
 	settings := state.Settings
 	settings.Schedule, settings.Permission = schedule, cmp.Or(opts.Permission, WorkspaceWrite)
-	settings.Sharers = schedule.Concurrency
+	settings.Sharers, settings.Publication = schedule.Concurrency, opts.PullRequest
 	if settings.ChecksFrom == record.Proposed || settings.Permission == ReadOnly {
 		settings.Checks, settings.ChecksFrom = nil, record.Detected
 	}

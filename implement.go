@@ -40,6 +40,8 @@ type ImplementOptions struct {
 	// Change names an OpenSpec change in the checkout. It is then the plan, no
 	// architect is called, and the ticket may be empty.
 	Change string
+	// PullRequest has the branch pushed and a pull request opened, after a resume too.
+	PullRequest *Publication
 
 	// Agent, Model and Effort apply to every role that does not name its own.
 	Agent  string
@@ -104,7 +106,8 @@ func (o *ImplementOptions) layer() *config.Project {
 
 // Implement takes a ticket to a branch whose tree is exactly the one that
 // passed the checks and the review. It works in a worktree of its own: the
-// checkout, the index and the existing branches stay as they are.
+// checkout, the index and the existing branches stay as they are. A ticket that
+// is the URL of a GitHub issue stands for its title, body and comments.
 //
 // It returns when the run ends or has to wait; see [Run.Status]. Bad
 // configuration, a missing agent or a bad base is an error, before any model is
@@ -128,6 +131,10 @@ func (r *Runtime) Implement(ctx context.Context, ticket string, opts *ImplementO
 	if err != nil {
 		return nil, err
 	}
+	ticket, issue, err := r.readTicket(ctx, ticket)
+	if err != nil {
+		return nil, err
+	}
 	var change *spec.Change
 	if opts.Change != "" {
 		if change, ticket, err = readChange(repo, opts.Change, ticket); err != nil {
@@ -145,6 +152,7 @@ func (r *Runtime) Implement(ctx context.Context, ticket string, opts *ImplementO
 	if err != nil {
 		return nil, err
 	}
+	state.Settings.Issue, state.Settings.Publication = issue, opts.PullRequest
 	if state.Settings.Rivals = opts.Candidates; len(opts.Candidates) > 0 {
 		state.Settings.Sharers = len(opts.Candidates)
 	}

@@ -92,7 +92,7 @@ func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*
 	performer := &step.Performer{Roster: agents, Prompt: state.Settings.Prompt}
 	if opts.WaitID != "" && (state.Waiting == nil || state.Waiting.ID != opts.WaitID) {
 		err = agent.Errorf(record.InvalidInput, "run %s has moved on since it asked", id).WithHint("see what it needs now: millrun status %s", id)
-	} else if state.Kind != record.KindRun && state.Commit == "" {
+	} else if state.Kind != record.KindRun && (state.Commit == "" || state.Progress.Order != nil) {
 		performer.Repos, err = r.repositoriesOf(ctx, state)
 	}
 	if err == nil && (opts.Limits != (Limits{}) || len(roles) > 0) {
@@ -103,7 +103,7 @@ func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*
 		driver.Release()
 		return nil, err
 	}
-	return r.drive(ctx, driver, performer, &opts.Watch)
+	return r.driveOn(ctx, driver, performer, &opts.Watch)
 }
 
 // Cancel stops a run from any process, and returns it once none of its

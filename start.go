@@ -144,6 +144,9 @@ func (r *Runtime) start(ctx context.Context, state *flow.State, performer *step.
 	if err := admit(performer.Roster, state); err != nil {
 		return nil, err
 	}
+	if err := r.admitPublication(ctx, state, performer); err != nil {
+		return nil, err
+	}
 	for _, name := range slices.Sorted(maps.Keys(state.Settings.Roles)) {
 		if notice := inspect.BillingNotice(performer.Roster, state.Settings.Roles[name].Agent); notice != "" {
 			state.Notice("%s", notice)

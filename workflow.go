@@ -96,7 +96,7 @@ func settleBase(ctx context.Context, repo *workspace.Repo, state *flow.State, re
 		return err
 	}
 	state.Base, state.Tree = record.Base{Repository: repo.GitDir, Ref: ref, Commit: base.Commit, Tree: base.Tree}, base.Tree
-	state.Progress.Candidate = state.BaseCandidate()
+	state.Base.Branch, state.Progress.Candidate = repo.BranchOf(ctx, ref), state.BaseCandidate()
 
 	edits, err := repo.Uncommitted(ctx)
 	if err != nil {

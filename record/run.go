@@ -79,6 +79,9 @@ type Run struct {
 	// digest of Trees, and Commit that of the first.
 	Trees   map[string]string `json:"trees,omitempty"`
 	Commits map[string]string `json:"commits,omitempty"`
+	// Merges and PullRequests say where the run has been delivered.
+	Merges       []Merge       `json:"merges,omitempty"`
+	PullRequests []PullRequest `json:"pullRequests,omitempty"`
 	// Rivals are the child runs that each developed the plan. Usage includes theirs.
 	Rivals []Rival `json:"candidates,omitempty"`
 	// Ignored are paths that the developer made and git ignores. Tree lacks them.
@@ -130,6 +133,8 @@ type Base struct {
 	Ref        string `json:"ref"`
 	Commit     string `json:"commit"`
 	Tree       string `json:"tree"`
+	// Branch is the branch that Ref named, if it named one.
+	Branch string `json:"branch,omitempty"`
 }
 
 // Need is what a waiting run needs.

@@ -15,6 +15,10 @@ import (
 type Settings struct {
 	// Prompt is the ticket, or the prompt of an in-place run.
 	Prompt string `json:"prompt"`
+	// Issue is the address of the issue that Prompt was read from, if it was.
+	Issue string `json:"issue,omitempty"`
+	// Publication has every commit of the run pushed to one pull request.
+	Publication *Publication `json:"publication,omitempty"`
 	// Change is the OpenSpec change that the run starts from, if it does.
 	Change *SpecChange `json:"change,omitempty"`
 	// Hosted says that the worktree belongs to the calling program, which delivers from it.

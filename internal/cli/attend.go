@@ -152,22 +152,31 @@ func (a *app) consult(ctx context.Context, run *millrun.Run) *millrun.ResumeOpti
 	return nil
 }
 
-// conclude prints how a run that this process drove has stopped.
-func (a *app) conclude(run *millrun.Run) error {
+func runStatus(run *millrun.Run) int {
 	switch run.Status {
 	case millrun.Succeeded:
+		return exitOK
 	case millrun.Waiting:
-		a.status = exitWaiting
-	default:
-		a.status = exitFailed
+		return exitWaiting
 	}
-	var err error
-	if a.stream != "" && a.diagnostics {
-		err = writeJSON(a, streamSummary{
-			SchemaVersion: "millrun.summary.v1", Type: "run_summary", ID: run.ID, Status: run.Status, Waiting: run.Waiting,
-			Error: run.Error, Usage: run.Usage, ActiveMS: run.ActiveMS, Notices: run.Notices,
-		})
+	return exitFailed
+}
+
+// summarise ends a run's stream, if that was asked for.
+func (a *app) summarise(run *millrun.Run) error {
+	if a.stream == "" || !a.diagnostics {
+		return nil
 	}
+	return writeJSON(a, streamSummary{
+		SchemaVersion: "millrun.summary.v1", Type: "run_summary", ID: run.ID, Status: run.Status, Waiting: run.Waiting,
+		Error: run.Error, Usage: run.Usage, ActiveMS: run.ActiveMS, Notices: run.Notices,
+	})
+}
+
+// conclude prints how a run that this process drove has stopped.
+func (a *app) conclude(run *millrun.Run) error {
+	a.status = runStatus(run)
+	err := a.summarise(run)
 	switch {
 	case a.json:
 		return errors.Join(err, writeJSON(a, run))

@@ -26,6 +26,7 @@ func (r *report) evidence(run *millrun.Run) {
 	} else if run.Commit != "" {
 		r.field("branch", fmt.Sprintf("%s (commit %.12s, tree %.12s)", run.Branch, run.Commit, run.Tree))
 	}
+	r.deliveries(run)
 	if receipt := run.Receipt; receipt != nil && receipt.Tree == run.Tree {
 		r.checks("checks", receipt.Checks, run.Settings.ChecksFrom)
 		r.field("unchecked", strings.Join(receipt.Unchecked, ", "))

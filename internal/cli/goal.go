@@ -15,6 +15,7 @@ func (a *app) goalCommand() *cobra.Command {
 	var (
 		opts               millrun.GoalOptions
 		how                attendance
+		publish            publishing
 		file, plan         string
 		planner, developer string
 		backoff            time.Duration
@@ -42,6 +43,9 @@ are merged, and the merged tree is verified before it becomes a branch.`,
 					return err
 				}
 			}
+			if opts.PullRequest, err = publish.asked(); err != nil {
+				return err
+			}
 			opts.Dir, opts.Checks, opts.Setup = a.dir, commandList(opts.Checks), commandList(opts.Setup)
 			opts.Planner, opts.Developer, opts.Retry.BackoffMS = parseRole(planner), parseRole(developer), backoff.Milliseconds()
 			return a.attend(ctx, rt, how, func(watch millrun.Watch) (*millrun.Run, error) {
@@ -66,6 +70,7 @@ are merged, and the merged tree is verified before it becomes a branch.`,
 	flags.DurationVar(&opts.TaskTimeout, "task-timeout", 0, "longest that a task's agent may work")
 	addWorkflowFlags(flags, &opts.Checks, &opts.Setup, &opts.Limits)
 	addLimits(flags, &opts.Limits)
+	publish.addFlags(flags)
 	how.addFlags(flags)
 	return command
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -13,25 +14,29 @@ func (a *app) implementCommand() *cobra.Command {
 	var (
 		opts                           millrun.ImplementOptions
 		how                            attendance
-		file                           string
+		publish                        publishing
+		files                          []string
+		concurrency                    int
 		architect, developer, reviewer string
 		candidates, repositories       []string
 	)
 	command := &cobra.Command{
-		Use:   "implement TICKET",
+		Use:   "implement TICKET...",
 		Short: "Take a ticket to a reviewed, verified branch",
 		Long: `An architect plans the ticket, a developer edits, your checks run on a clean
 copy, and a reviewer judges the diff. Failures go back to the developer. The
 tree that passes is committed to the branch millrun/<name>.
 
-The work happens in a worktree of its own: your checkout stays as it is.`,
+The work happens in a worktree of its own: your checkout stays as it is.
+
+A ticket may be the URL of a GitHub issue. Several tickets are separate runs.`,
 		Example: `  millrun implement "add rate limiting"
+  millrun implement https://github.com/acme/app/issues/12 --pr
   millrun implement -f ticket.md --check "make test" --approve-before plan
   millrun implement "fix the race in the cache" --developer codex --reviewer claude:opus`,
 		PreRunE: refuseZeroLimits,
-		RunE: a.withRuntime(func(ctx context.Context, rt *millrun.Runtime, args []string) error {
-			ticket, err := a.request("ticket", args, file, millrun.MaxTicket)
-			if err != nil && (opts.Change == "" || len(args) > 0 || file != "") {
+		RunE: a.withRuntime(func(ctx context.Context, rt *millrun.Runtime, args []string) (err error) {
+			if opts.PullRequest, err = publish.asked(); err != nil {
 				return err
 			}
 			opts.Dir, opts.Checks, opts.Setup = a.dir, commandList(opts.Checks), commandList(opts.Setup)
@@ -46,6 +51,14 @@ The work happens in a worktree of its own: your checkout stays as it is.`,
 				}
 				opts.Repositories = append(opts.Repositories, millrun.Repository{ID: id, Dir: a.path(dir)})
 			}
+			if len(args) > 1 || len(files) > 1 {
+				return (&batch{app: a, rt: rt, opts: opts, how: how}).implement(ctx, args, files, cmp.Or(concurrency, 3))
+			}
+			file := cmp.Or(files...)
+			ticket, err := a.request("ticket", args, file, millrun.MaxTicket)
+			if err != nil && (opts.Change == "" || len(args) > 0 || file != "") {
+				return err
+			}
 			return a.attend(ctx, rt, how, func(watch millrun.Watch) (*millrun.Run, error) {
 				opts.Watch = watch
 				return rt.Implement(ctx, ticket, &opts)
@@ -54,7 +67,8 @@ The work happens in a worktree of its own: your checkout stays as it is.`,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVarP(&file, "file", "f", "", "read the ticket from `FILE`, or - for standard input")
+	flags.StringArrayVarP(&files, "file", "f", nil, "read a ticket from `FILE`, or - for standard input; repeatable")
+	flags.IntVar(&concurrency, "concurrency", 0, "most tickets at once (default 3)")
 	addStartFlags(flags, &opts.ID, &opts.Base, &opts.Scope, &opts.Copy, &opts.ApproveBefore)
 	flags.StringVar(&opts.Change, "change", "", "start from the OpenSpec change `NAME`, in place of an architect")
 	addCastFlags(flags, &opts.Agent, &opts.Model, &opts.Effort)
@@ -66,6 +80,7 @@ The work happens in a worktree of its own: your checkout stays as it is.`,
 	addWorkflowFlags(flags, &opts.Checks, &opts.Setup, &opts.Limits)
 	flags.StringVar(&opts.LowConfidence, "low-confidence", "", "`WHAT` an unsure architect does: ask (default) or proceed")
 	addLimits(flags, &opts.Limits)
+	publish.addFlags(flags)
 	how.addFlags(flags)
 	return command
 }

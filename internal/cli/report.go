@@ -179,7 +179,7 @@ func (r *report) next(run *millrun.Run) {
 	case run.Status == millrun.Succeeded && run.Branch == "":
 		return
 	case run.Status == millrun.Succeeded:
-		commands = append(commands, gitIn(run.Dir)+" merge "+run.Branch)
+		commands = append(commands, deliveryCommands(run)...)
 	case wait == nil && run.Error != nil && (run.Error.Code == record.NoProgress || run.Error.Code == record.AttemptsExhausted):
 		commands = append(commands, "millrun steer "+run.ID+" TEXT", resume)
 	case wait == nil:

@@ -62,9 +62,9 @@ func For(s *State) (Flow, error) {
 		case record.KindRun:
 			return single{}, nil
 		case record.KindImplement:
-			return implement{}, nil
+			return delivering{implement{}}, nil
 		case record.KindGoal:
-			return goal{}, nil
+			return delivering{goal{}}, nil
 		}
 	}
 	return nil, agent.Errorf(record.Incompatible, "run %s is a %q run of flow version %d; this millrun drives version %d",
@@ -121,6 +121,9 @@ type Outcome struct {
 	Findings []record.Finding
 	Review   *record.Review
 	Delivery *Delivery
+
+	Merges       []record.Merge
+	PullRequests []record.PullRequest
 }
 
 // Delivery is a commit on a branch.

@@ -40,6 +40,8 @@ type Request struct {
 	Roles map[string]record.Role
 	// Limits that are not zero replace the run's.
 	Limits record.Limits
+	// Order asks for a delivery, and for nothing else.
+	Order *Order
 }
 
 // CheckNote refuses a person's text that is empty or too long.

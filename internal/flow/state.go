@@ -94,6 +94,9 @@ type Progress struct {
 	Delivery *Delivery `json:"delivery,omitempty"`
 	// Revising says that a person has asked for more than Delivery holds.
 	Revising bool `json:"revising,omitempty"`
+	// Order is the delivery that is owed, and Refusal why this process dropped one.
+	Order   *Order       `json:"order,omitempty"`
+	Refusal *agent.Error `json:"-"`
 }
 
 // Seat is a role's place in a conversation with an agent.

@@ -35,12 +35,16 @@ func (w *work) archive(ctx context.Context) error {
 			w.notice(fmt.Sprintf("%s has moved or is checked out, so the revision is on %s", earlier.Branch, delivery.Branch))
 		}
 	}
+	w.removeCleanRooms(ctx)
+	return nil
+}
+
+func (w *work) removeCleanRooms(ctx context.Context) {
 	for _, part := range w.parts() {
 		if err := part.cleanRoom().Remove(ctx); err != nil {
 			w.notice("the clean room could not be removed: " + err.Error())
 		}
 	}
-	return nil
 }
 
 func (w *work) deliver(ctx context.Context) (*flow.Delivery, error) {
@@ -48,7 +52,7 @@ func (w *work) deliver(ctx context.Context) (*flow.Delivery, error) {
 	shares := make([]workspace.Share, len(parts))
 	for i, part := range parts {
 		s := part.State
-		message, err := part.commitMessage(ctx)
+		message, err := part.withReceipt(ctx, prose(s))
 		if err != nil {
 			return nil, err
 		}
@@ -77,7 +81,8 @@ func (w *work) deliver(ctx context.Context) (*flow.Delivery, error) {
 	return delivery, nil
 }
 
-func (w *work) commitMessage(ctx context.Context) (string, error) {
+// withReceipt returns a commit's whole message.
+func (w *work) withReceipt(ctx context.Context, prose string) (string, error) {
 	recipe, err := w.recipe(ctx, w.State.Tree)
 	if err != nil {
 		return "", err
@@ -85,7 +90,7 @@ func (w *work) commitMessage(ctx context.Context) (string, error) {
 	run, mask := w.State.Run, redact.New(w.Roster.Env)
 	run.Steps = w.Steps()
 	trailer, err := evidence.Trailer(evidence.Of(&run, recipe.commands), mask)
-	return mask.String(prose(w.State)) + "\n\nMillrun-Run: " + run.ID + "\n" + trailer + "\n", err
+	return mask.String(prose) + "\n\nMillrun-Run: " + run.ID + "\n" + trailer + "\n", err
 }
 
 // prose is the part of the commit's message that is for people.

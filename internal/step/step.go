@@ -74,6 +74,10 @@ func (w *work) perform(ctx context.Context) error {
 		return w.reviewer(ctx)
 	case flow.Archive:
 		return w.archive(ctx)
+	case flow.Land:
+		return w.land(ctx)
+	case flow.Publish:
+		return w.publish(ctx)
 	case flow.Planner:
 		return w.planner(ctx)
 	case flow.Merge:

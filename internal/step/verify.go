@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/millrun/millrun/internal/check"
+	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/guard"
 	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
@@ -77,7 +78,8 @@ func (w *work) verify(ctx context.Context) error {
 	w.outcome.Receipt = &record.Receipt{
 		Tree: checked.tree, Toolchain: l.toolchain, Checks: verdict.Checks, NewTests: verdict.NewTests, Judges: verdict.Judges, IssuedAt: time.Now(),
 	}
-	if checked.tree == w.State.Tree {
+	// A merged tree has no worktree to take up what the checks rewrote.
+	if checked.tree == w.State.Tree || w.Step == flow.Land {
 		return nil
 	}
 	return w.adopt(ctx, checked.tree)

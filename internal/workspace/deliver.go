@@ -26,6 +26,8 @@ type Delivery struct {
 	// Tree and Parent are full object ids.
 	Tree, Parent string
 	Message      string
+	// Merges is the second parent, if there is one.
+	Merges string
 	// Advance says that Branch is ours, and is to move on from Parent.
 	Advance bool
 }
@@ -188,7 +190,7 @@ func (r *Repo) commitAsUser(ctx context.Context, d Delivery) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	c := commitCall(d.Tree, d.Message, d.Parent)
+	c := commitCall(d.Tree, d.Message, d.Parent, d.Merges)
 	// GIT_AUTHOR_NAME and its like still win over these.
 	if last(settings["user.name"]) == "" {
 		c.config = append(c.config, "user.name="+ownName)

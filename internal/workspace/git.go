@@ -35,6 +35,8 @@ type call struct {
 	// dir defaults to the user's checkout.
 	dir   string
 	stdin string
+	// input, in place of stdin, is for a conversation.
+	input io.Reader
 	// stdout, if set, receives the output, which is then not returned.
 	stdout   io.Writer
 	stderr   io.Writer
@@ -64,7 +66,7 @@ func (r *Repo) run(ctx context.Context, c call) (string, error) {
 	cmd.Dir = cmp.Or(c.dir, r.Root)
 	cmd.Env = slices.Concat(r.env, c.env)
 	cmd.WaitDelay = termGrace
-	if c.stdin != "" {
+	if cmd.Stdin = c.input; c.stdin != "" {
 		cmd.Stdin = strings.NewReader(c.stdin)
 	}
 	var stdout strings.Builder

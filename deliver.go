@@ -1,0 +1,127 @@
+package millrun
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/engine"
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/step"
+	"github.com/millrun/millrun/record"
+)
+
+// Publication asks for a push and a pull request.
+type Publication = record.Publication
+
+// DeliverOptions says where [Runtime.Deliver] takes a run: set Merge or PullRequest.
+type DeliverOptions struct {
+	Watch
+
+	Merge       *MergeOptions
+	PullRequest *Publication
+}
+
+// MergeOptions asks for a merge into a local branch.
+type MergeOptions struct {
+	// Into is by default the branch that the run was based on.
+	Into string
+	// Accept lets findings about the merged tree stand, by their ids.
+	Accept []string
+}
+
+// Deliver takes the commit of a run that has succeeded into a local branch, or
+// to a pull request; see [Run.Merges] and [Run.PullRequests]. Repeating it is
+// harmless, and after a crash it, or [Runtime.Resume], finishes the job.
+//
+// If the target has moved, the merged tree is verified and guarded first. A
+// conflict, a tree that fails, uncommitted work in the way or a refusal by GitHub
+// is an error, and the run stays succeeded. An outage or a rate limit is not an
+// error: the run waits, and can be resumed.
+func (r *Runtime) Deliver(ctx context.Context, id string, opts *DeliverOptions) (*Run, error) {
+	ctx, leave, err := r.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	opts = cmp.Or(opts, &DeliverOptions{})
+	if (opts.Merge == nil) == (opts.PullRequest == nil) {
+		return nil, agent.Errorf(record.InvalidInput, "say how to deliver: either --merge or --pr")
+	}
+	order := &flow.Order{Publication: opts.PullRequest}
+	if opts.Merge != nil {
+		order.Into, order.Accept = opts.Merge.Into, opts.Merge.Accept
+	}
+
+	agents, err := r.roster()
+	if err != nil {
+		return nil, err
+	}
+	stored, err := r.store.Get(ctx, id)
+	if err == nil {
+		err = stored.CheckDeliverable()
+	}
+	if err != nil {
+		return nil, err
+	}
+	performer := &step.Performer{Roster: agents, Prompt: stored.Settings.Prompt}
+	if performer.Repos, err = r.repositoriesOf(ctx, stored); err != nil {
+		return nil, err
+	}
+	if _, err := r.outlets(ctx, stored, performer, order.Publication); err != nil {
+		return nil, err
+	}
+	driver, err := r.engine.Resume(ctx, id, &flow.Request{Now: time.Now(), Order: order})
+	if err != nil {
+		return nil, err
+	}
+	return r.driveOn(ctx, driver, performer, &opts.Watch)
+}
+
+// driveOn drives a stored run. A delivery that is refused leaves the run
+// succeeded, so it is reported as the call's error.
+func (r *Runtime) driveOn(ctx context.Context, driver *engine.Driver, performer *step.Performer, watch *Watch) (*Run, error) {
+	run, err := r.drive(ctx, driver, performer, watch)
+	if refusal := driver.State().Progress.Refusal; err == nil && refusal != nil {
+		return nil, refusal
+	}
+	return run, err
+}
+
+// outlets finds where each of a run's repositories would be published, if that is asked for.
+func (r *Runtime) outlets(ctx context.Context, state *flow.State, performer *step.Performer, asked *Publication) (outlets []*step.Outlet, err error) {
+	if asked == nil {
+		return nil, nil
+	}
+	for i, part := range state.Parts() {
+		outlet, err := step.FindOutlet(ctx, performer.Repos[i], part, asked, r.options.Env)
+		if err != nil {
+			return nil, err
+		}
+		outlets = append(outlets, outlet)
+	}
+	return outlets, nil
+}
+
+// admitPublication refuses a new run whose pull request could not be opened,
+// before a model is paid. An outage may be over by then, so it is only noticed.
+func (r *Runtime) admitPublication(ctx context.Context, state *flow.State, performer *step.Performer) error {
+	asked := state.Settings.Publication
+	if asked != nil && (state.Settings.Hosted || state.Settings.Permission == ReadOnly) {
+		return agent.Errorf(record.InvalidInput, "a hosted or read-only run makes no branch, so it cannot open a pull request")
+	}
+	outlets, err := r.outlets(ctx, state, performer, asked)
+	for _, outlet := range outlets {
+		failure := agent.AsError(outlet.Probe(ctx), record.GitFailed)
+		if failure == nil {
+			continue
+		}
+		if failure.Message = r.mask.String(failure.Message); !failure.Retryable {
+			failure.Code = record.InvalidConfig
+			return failure
+		}
+		state.Notice("the pull request may have to wait: %s", failure.Message)
+	}
+	return cmp.Or(ctx.Err(), err)
+}
