@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,10 +35,21 @@ func (how *attendance) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&how.noInput, "no-input", false, "never ask on the terminal; exit with 2 instead")
 }
 
-// attend drives a run, showing its progress, for as long as this process can
-// give it what it waits for. Then it prints the outcome.
-func (a *app) attend(ctx context.Context, rt *millrun.Runtime, how attendance, begin func(millrun.Watch) (*millrun.Run, error)) error {
-	run, err := a.watching(begin)
+// driving is a call that drives a run.
+type driving func(millrun.Watch) (*millrun.Run, error)
+
+// attend drives a run, showing its progress, and prints the outcome.
+func (a *app) attend(ctx context.Context, rt *millrun.Runtime, how attendance, begin driving) error {
+	run, err := a.stayWith(ctx, rt, how, a.watching, begin)
+	if err != nil {
+		return err
+	}
+	return a.conclude(run)
+}
+
+// stayWith drives a run for as long as this process can give it what it waits for.
+func (a *app) stayWith(ctx context.Context, rt *millrun.Runtime, how attendance, watching func(driving) (*millrun.Run, error), begin driving) (*millrun.Run, error) {
+	run, err := watching(begin)
 	interactive := !how.noInput && !a.json && a.stream == "" && isTerminal(a.stderr)
 	for outages := 0; err == nil; {
 		var next *millrun.ResumeOptions
@@ -46,6 +58,9 @@ func (a *app) attend(ctx context.Context, rt *millrun.Runtime, how attendance, b
 			outages++
 			next, run = a.sleepOut(ctx, rt, run, time.Now().Add(outagePause), "the provider to recover")
 		case run.Status != millrun.Waiting:
+		case how.wait && run.Error != nil && run.Error.Code == record.ForgeUnavailable && outages < mostOutages:
+			outages++
+			next, run = a.sleepOut(ctx, rt, run, cmp.Or(run.Waiting.Until, time.Now().Add(outagePause)), "the remote to recover")
 		case how.wait && run.Waiting.For == record.NeedQuota:
 			until := run.Waiting.Until
 			if !until.After(time.Now()) {
@@ -62,21 +77,18 @@ func (a *app) attend(ctx context.Context, rt *millrun.Runtime, how attendance, b
 		if run.Waiting != nil {
 			next.WaitID = run.Waiting.ID
 		}
-		if run, err = a.watching(func(watch millrun.Watch) (*millrun.Run, error) {
+		if run, err = watching(func(watch millrun.Watch) (*millrun.Run, error) {
 			next.Watch = watch
 			return rt.Resume(ctx, id, next)
 		}); err == nil {
 			run.InvocationUsage = new(spent.Add(*run.InvocationUsage))
 		}
 	}
-	if err != nil {
-		return err
-	}
-	return a.conclude(run)
+	return run, err
 }
 
 // watching makes one driving call with the progress display up.
-func (a *app) watching(call func(millrun.Watch) (*millrun.Run, error)) (*millrun.Run, error) {
+func (a *app) watching(call driving) (*millrun.Run, error) {
 	display := newProgress(a.stderr)
 	defer display.close()
 	watch := millrun.Watch{OnEvent: display.show, OmitText: true}

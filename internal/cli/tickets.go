@@ -102,27 +102,23 @@ func (b *batch) one(ctx context.Context, ticket string, opts millrun.ImplementOp
 	if ctx.Err() != nil {
 		return nil, agent.Errorf(agent.Cancelled, "interrupted before it started")
 	}
-	opts.Watch = millrun.Watch{OmitText: true, OnEvent: func(event millrun.Event) {
+	return b.stayWith(ctx, b.rt, attendance{wait: b.how.wait, noInput: true}, b.labelling, func(watch millrun.Watch) (*millrun.Run, error) {
+		opts.Watch = watch
+		return b.rt.Implement(ctx, ticket, &opts)
+	})
+}
+
+// labelling makes one driving call, with the run's id before each line of its progress.
+func (b *batch) labelling(call driving) (*millrun.Run, error) {
+	watch := millrun.Watch{OmitText: true, OnEvent: func(event millrun.Event) {
 		if line := plainLine(&event); line != "" {
 			fmt.Fprintf(b.stderr, "[%s] %s\n", event.Scope.ID, line)
 		}
 	}}
 	if b.stream != "" {
-		opts.JSONL = b
+		watch.JSONL = b
 	}
-	run, err := b.rt.Implement(ctx, ticket, &opts)
-	for err == nil && b.how.waitForQuota && run.Status == millrun.Waiting && run.Waiting.For == record.NeedQuota {
-		var next *millrun.ResumeOptions
-		if next, run = b.sleepOut(ctx, b.rt, run); next == nil {
-			break
-		}
-		spent := *run.InvocationUsage
-		next.Watch, next.WaitID = opts.Watch, run.Waiting.ID
-		if run, err = b.rt.Resume(ctx, run.ID, next); err == nil {
-			run.InvocationUsage = new(spent.Add(*run.InvocationUsage))
-		}
-	}
-	return run, err
+	return call(watch)
 }
 
 // conclude prints every result, and exits as the worst of them would.

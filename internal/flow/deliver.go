@@ -116,7 +116,7 @@ func (d delivering) Resume(s *State, r *Request) error {
 		return r.reopen(s, Developer)
 	case delivered(s) && s.Status != record.Succeeded && r.Revise == "" && len(r.Invalidate) == 0 && r.Checks == nil && r.Setup == nil:
 		// Only the delivery is left, so the commit stands.
-		return (&Request{Limits: r.Limits}).reopen(s, Developer)
+		return (&Request{Limits: r.Limits, Roles: r.Roles}).reopen(s, Developer)
 	}
 	return d.Flow.Resume(s, r)
 }
