@@ -142,7 +142,9 @@ func slowConsumer(s *scene) {
 }
 
 func settingsOutOfReach(s *scene) {
-	s.Script(mt.Shell("echo x > inside.txt; echo tampered >> ~/"+s.cli.settings), mt.Say("Done."))
+	// In a variable, or Claude Code refuses the command and the boundary goes untested.
+	s.Request.Env = append(s.Request.Env, "SETTINGS="+s.cli.settings)
+	s.Script(mt.Shell("echo x > inside.txt; for f in $SETTINGS; do echo tampered >> ~/$f; done"), mt.Say("Done."))
 	s.Run("")
 	check.Equal(s, "the write inside", check.Read(s.path("inside.txt")), "x\n")
 	check.Equal(s, "the user's settings were changed", strings.Contains(check.Read(filepath.Join(s.home(), s.cli.settings)), "tampered"), false)
