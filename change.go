@@ -45,7 +45,7 @@ func planFromChange(ctx context.Context, repo *workspace.Repo, state *flow.State
 	if err != nil {
 		return err
 	}
-	if _, err := step.SpecWrites(repo.FS(ctx, state.Base.Tree, files), &state.Run, plan); err != nil {
+	if _, _, err := step.SpecWrites(repo.FS(ctx, state.Base.Tree, files), &state.Run, plan); err != nil {
 		return agent.Errorf(record.InvalidInput, "the change %s cannot be merged into the specs of %s:\n%v", change.Name, state.Base.Ref, err)
 	}
 	state.Plan, state.Progress.Planned = plan, true

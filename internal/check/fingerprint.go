@@ -55,6 +55,17 @@ func Vacuous(command string) bool {
 		!strings.ContainsAny(command, "&|;") && slices.Contains([]string{"true", ":", "exit", "echo", "printf", "pwd", "date", "sleep"}, path.Base(words[0]))
 }
 
+// MayNeedSetup reports whether [Detect] could find any set-up in a folder.
+func MayNeedSetup(dir string) bool {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return true
+	}
+	defer folder.Close()
+	names, err := folder.Readdirnames(0)
+	return err != nil || slices.ContainsFunc(names, func(name string) bool { return isManifest(name) || name == "requirements" })
+}
+
 func isManifest(name string) bool {
 	switch path.Base(name) {
 	case "package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", ".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml",

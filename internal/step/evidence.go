@@ -16,8 +16,9 @@ import (
 	"github.com/millrun/millrun/record"
 )
 
-// citation matches path:line, and the "//" before a host and port that only look like one.
-var citation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([\pL\pN_./@+\[\]$~-]+):(\d+)`) })
+// citation matches path:line, path#Lline and "path line N", and the "//" before a
+// host and port that only look like one.
+var citation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([\pL\pN_./@+\[\]$~-]+)(?::|#L|,? line )(\d+)`) })
 
 // checkEvidence refuses a review that meets a criterion by citing a line that the
 // candidate does not have.
@@ -84,7 +85,7 @@ func citedFiles(files []workspace.File, name, before string) []workspace.File {
 
 func looksLikeFile(name string) bool {
 	extension := strings.TrimPrefix(path.Ext(name), ".")
-	return !strings.HasPrefix(name, "//") && (strings.Contains(name, "/") || strings.Trim(extension, "0123456789") != "")
+	return !strings.HasPrefix(name, "//") && (strings.Contains(name, "/") || strings.HasSuffix(name, "file") && name != "file" || strings.Trim(extension, "0123456789") != "")
 }
 
 func countLines(content []byte) int {

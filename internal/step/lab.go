@@ -106,8 +106,8 @@ func (l *lab) Recall(ctx context.Context, tree string) ([]check.Report, error) {
 func Results(home string) string { return filepath.Join(home, "results") }
 
 // memory returns where a tree's reports are kept: green ones for every run, and
-// red ones for this run only, since the machine may be at fault.
-func (l *lab) memory(tree string) (green, red string) {
+// the run's own, which may be red through the machine's fault.
+func (l *lab) memory(tree string) (shared, own string) {
 	settings := l.State.Settings
 	// What a repository's checks do may depend on those beside it.
 	if l.whole != nil && tree == l.State.Base.Tree {
@@ -121,23 +121,23 @@ func (l *lab) memory(tree string) (green, red string) {
 
 // remember is best effort: what is not remembered is run again.
 func (l *lab) remember(tree string, reports []check.Report) {
-	path, red := l.memory(tree)
-	for _, report := range reports {
-		switch guard.Summarise(report).Status {
-		case record.CheckUnavailable:
-			return
-		case record.CheckFailed, record.CheckTimedOut:
-			path = red
-		}
+	encoded, err := json.Marshal(reports)
+	if err != nil || missingTool(reports) != nil {
+		return
 	}
-	if encoded, err := json.Marshal(reports); err == nil {
+	shared, own := l.memory(tree)
+	paths := []string{own, shared}
+	if slices.ContainsFunc(reports, func(report check.Report) bool { return guard.Summarise(report).Status != record.CheckPassed }) {
+		paths = paths[:1]
+	}
+	for _, path := range paths {
 		_ = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, encoded, 0o600))
 	}
 }
 
 func (l *lab) remembered(tree string) []check.Report {
-	green, red := l.memory(tree)
-	for _, path := range []string{green, red} {
+	shared, own := l.memory(tree)
+	for _, path := range []string{own, shared} {
 		var reports []check.Report
 		// A file that a crash cut short does not decode.
 		if encoded, err := os.ReadFile(path); err == nil && json.Unmarshal(encoded, &reports) == nil && len(reports) == len(l.State.Checks()) {
@@ -145,6 +145,23 @@ func (l *lab) remembered(tree string) []check.Report {
 		}
 	}
 	return nil
+}
+
+// rebaseline runs the checks on the base if its reports came from another run,
+// and reports whether they do anything else now: a service may have gone down.
+func (l *lab) rebaseline(ctx context.Context) (changed bool, err error) {
+	base := l.State.Base.Tree
+	if _, own := l.memory(base); l.whole != nil || fileExists(own) {
+		return false, nil
+	}
+	before := l.remembered(base)
+	now, err := l.Run(ctx, base)
+	return err == nil && !slices.EqualFunc(before, now, func(a, b check.Report) bool { return a.Status == b.Status && slices.Equal(a.Tests, b.Tests) }), err
+}
+
+func fileExists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // enterCleanRoom makes the clean room hold exactly one tree, set up. See

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -117,7 +118,7 @@ func (w *work) mergeTrees(ctx context.Context, base, ours, theirs string, place 
 	case ours == base:
 		return theirs, nil
 	}
-	merged, err := w.Repo.MergeTrees(ctx, base, ours, theirs)
+	merged, err := w.Repo.MergeTrees(ctx, filepath.Join(slotsFolder(w.Home, w.State), "objects"), base, ours, theirs)
 	if err != nil || len(merged.Conflicts) == 0 {
 		return merged.Tree, err
 	}

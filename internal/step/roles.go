@@ -31,10 +31,7 @@ func (w *work) architect(ctx context.Context) error {
 	}
 	if specs != nil {
 		repository.Specs = spec.Brief(specs, w.Prompt, briefBytes)
-		repository.Rehearse = func(plan *record.Plan) error {
-			_, err := SpecWrites(specs, &w.State.Run, plan)
-			return err
-		}
+		repository.Rehearse = w.rehearsal(specs)
 	}
 	reply, err := w.read(ctx, w.Seat(), role.Architect(w.State, w.Prompt, repository))
 	if err != nil {

@@ -35,6 +35,9 @@ func (r recipe) doneIn(worktree *workspace.Worktree) bool {
 }
 
 func (w *work) recipe(ctx context.Context, tree string) (recipe, error) {
+	if settings := w.State.Settings; settings.SetupFrom == record.Configured && len(settings.Setup)+len(settings.Copy) == 0 {
+		return recipe{}, nil
+	}
 	files, err := w.files(ctx, tree)
 	if err != nil {
 		return recipe{}, err

@@ -146,5 +146,5 @@ func (w *work) removeSlots(ctx context.Context) error {
 	for _, worktree := range Slots(w.Repo, w.Home, w.State) {
 		err = errors.Join(err, worktree.Remove(ctx))
 	}
-	return err
+	return errors.Join(err, os.RemoveAll(slotsFolder(w.Home, w.State)))
 }

@@ -2,7 +2,10 @@ package step
 
 import (
 	"context"
+	"errors"
 	"io/fs"
+	"slices"
+	"strings"
 
 	"github.com/millrun/millrun/internal/spec"
 	"github.com/millrun/millrun/internal/workspace"
@@ -26,7 +29,7 @@ func (w *work) specTree(ctx context.Context) (fs.FS, error) {
 
 // SpecWrites returns what archiving a run's change does to the specs in base.
 // The change is the one that a person wrote, or else the plan's.
-func SpecWrites(base fs.FS, run *record.Run, plan *record.Plan) (writes []spec.Write, err error) {
+func SpecWrites(base fs.FS, run *record.Run, plan *record.Plan) (writes []spec.Write, warnings []spec.Problem, err error) {
 	date := run.CreatedAt.Local()
 	var change *spec.Change
 	if written := run.Settings.Change; written != nil {
@@ -37,11 +40,33 @@ func SpecWrites(base fs.FS, run *record.Run, plan *record.Plan) (writes []spec.W
 			draft.Deltas = append(draft.Deltas, spec.Delta{Capability: delta.Capability, Text: delta.Delta})
 		}
 		if change, err = spec.Compose(draft, date); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	writes, _, err = spec.Archive(base, change, date)
-	return writes, err
+	return spec.Archive(base, change, date)
+}
+
+// rehearsal returns the judge of the architect's deltas. The first plan is held to
+// the warnings too, since OpenSpec's strict validation would fail on them; the
+// repaired one only to what stops the merge.
+func (w *work) rehearsal(base fs.FS) func(*record.Plan) error {
+	strict := true
+	return func(plan *record.Plan) error {
+		_, warnings, err := SpecWrites(base, &w.State.Run, plan)
+		for _, warning := range warnings {
+			switch {
+			case !slices.ContainsFunc(plan.Specs, func(delta record.SpecDelta) bool {
+				return strings.Contains(warning.Path, "/specs/"+delta.Capability+"/")
+			}):
+			case strict:
+				err = errors.Join(err, errors.New(warning.String()))
+			default:
+				w.notice("OpenSpec warns: " + warning.String())
+			}
+		}
+		strict = false
+		return err
+	}
 }
 
 // stageSpecs puts the merged specs and the archived change into the developer's
@@ -52,9 +77,16 @@ func (w *work) stageSpecs(ctx context.Context, tree string) (string, error) {
 	if base == nil {
 		return tree, err
 	}
-	writes, err := SpecWrites(base, &w.State.Run, w.State.Plan)
+	writes, _, err := SpecWrites(base, &w.State.Run, w.State.Plan)
 	if err != nil {
 		return "", err
+	}
+	stray, err := w.straySpecEdits(ctx, tree, writes)
+	if err != nil {
+		return "", err
+	}
+	if w.State.Progress.Revising {
+		w.notice("the specs describe the first plan; they were not changed for the revision")
 	}
 	files := make([]workspace.File, len(writes))
 	for i, write := range writes {
@@ -64,7 +96,7 @@ func (w *work) stageSpecs(ctx context.Context, tree string) (string, error) {
 			}
 		}
 	}
-	staged, err := w.Repo.Compose(ctx, tree, files)
+	staged, err := w.Repo.Compose(ctx, tree, append(stray, files...))
 	if err != nil {
 		return "", err
 	}
@@ -81,4 +113,24 @@ func (w *work) stageSpecs(ctx context.Context, tree string) (string, error) {
 		return "", err
 	}
 	return staged, w.worktree().Restore(ctx, staged)
+}
+
+// straySpecEdits returns the base's versions of the specs that tree edits and the
+// change does not. A spec changes through a delta, or not at all.
+func (w *work) straySpecEdits(ctx context.Context, tree string, writes []spec.Write) (originals []workspace.File, err error) {
+	before, err := w.files(ctx, w.State.Base.Tree)
+	if err != nil {
+		return nil, err
+	}
+	after, err := w.files(ctx, tree)
+	for _, edit := range workspace.Edits(before, after) {
+		written := slices.ContainsFunc(writes, func(write spec.Write) bool { return write.Path == edit.Path() })
+		if !written && (strings.HasPrefix(edit.Path(), spec.Dir+"/specs/") || strings.HasPrefix(edit.Path(), spec.Dir+"/changes/")) {
+			originals = append(originals, edit.Before)
+		}
+	}
+	if len(originals) > 0 {
+		w.notice("edits to specs that the plan has no delta for were undone, and are kept under " + RefPrefix(w.State) + "/snapshot: " + strings.Join(pathsOf(originals), ", "))
+	}
+	return originals, err
 }

@@ -111,10 +111,13 @@ func (w *work) moveIn(ctx context.Context, slot *slot, tree string) error {
 	if err := w.occupy(ctx, slot, tree); err != nil {
 		return err
 	}
-	if broken, err := w.makeReady(ctx, slot.Worktree, tree); err != nil {
-		return err
-	} else if broken != nil {
-		w.notice("set-up fails on the results of earlier tasks: " + broken.Command)
+	// Looking at the folder spares listing each task's tree where there is nothing to set up.
+	if settings := w.State.Settings; settings.SetupFrom != record.Detected || len(settings.Copy) > 0 || check.MayNeedSetup(slot.Path) {
+		if broken, err := w.makeReady(ctx, slot.Worktree, tree); err != nil {
+			return err
+		} else if broken != nil {
+			w.notice("set-up fails on the results of earlier tasks: " + broken.Command)
+		}
 	}
 	return slot.SetMark(occupantMark, occupant(w.Step, w.Attempt))
 }

@@ -31,7 +31,7 @@ func (w *work) baseline(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// This is said once, before the developer is paid: the ticket may be to add the tool.
+	// This is said only once, since the ticket may be to add the tool.
 	if missing := missingTool(reports); missing != nil && w.Attempt == 1 && w.State.Settings.ChecksFrom != record.Proposed {
 		missing.Hint += "; if the change itself brings the tool, just resume"
 		return missing
@@ -67,6 +67,16 @@ func (w *work) verify(ctx context.Context) error {
 	verdict, err := guard.Examine(ctx, change, l, checked.reports)
 	if err != nil {
 		return err
+	}
+	// Nobody is blamed on the word of an old baseline.
+	if len(verdict.Findings) > 0 || slices.ContainsFunc(verdict.Checks, record.CheckResult.Blamed) {
+		changed, err := l.rebaseline(ctx)
+		if changed {
+			verdict, err = guard.Examine(ctx, change, l, checked.reports)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	w.outcome.Findings = append(verdict.Findings, change.Leaks(w.Roster.Env)...)
 	if len(checked.unstable) > 0 {

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/millrun/millrun/internal/proc"
 )
@@ -38,15 +39,11 @@ type Merged struct {
 	Messages string
 }
 
-// MergeTrees merges what ours and theirs have each changed since base.
-func (r *Repo) MergeTrees(ctx context.Context, base, ours, theirs string) (Merged, error) {
+// MergeTrees merges what ours and theirs have each changed since base. It leaves
+// small files in the folder objects, which the caller removes.
+func (r *Repo) MergeTrees(ctx context.Context, objects, base, ours, theirs string) (Merged, error) {
 	// Before 2.40 git merges only commits, and finds their base itself. It is shown
-	// three that exist for this call alone, which also spares it any history.
-	objects, err := os.MkdirTemp("", "millrun-merge-")
-	if err != nil {
-		return Merged{}, err
-	}
-	defer os.RemoveAll(objects)
+	// three that are no part of the repository, which also spares it any history.
 	root, err := scratchCommit(objects, base, "")
 	left, leftErr := scratchCommit(objects, ours, root)
 	right, rightErr := scratchCommit(objects, theirs, root)
@@ -57,6 +54,9 @@ func (r *Repo) MergeTrees(ctx context.Context, base, ours, theirs string) (Merge
 	alternates := strconv.Quote(objects) + string(filepath.ListSeparator) + proc.Getenv(r.env, variable)
 	return r.merge(ctx, left, right, variable+"="+alternates)
 }
+
+// deflaters are reused, since making one costs more than the merge.
+var deflaters sync.Pool
 
 // scratchCommit writes a commit as a loose object into a folder of its own.
 func scratchCommit(objects, tree, parent string) (id string, err error) {
@@ -74,15 +74,23 @@ func scratchCommit(objects, tree, parent string) (id string, err error) {
 	id = hex.EncodeToString(sum.Sum(nil))
 
 	var stored bytes.Buffer
-	deflate, err := zlib.NewWriterLevel(&stored, zlib.NoCompression)
-	if err != nil {
-		return "", err
+	deflate, _ := deflaters.Get().(*zlib.Writer)
+	if deflate == nil {
+		deflate = zlib.NewWriter(nil)
 	}
+	defer deflaters.Put(deflate)
+	deflate.Reset(&stored)
 	_, err = deflate.Write(object)
 	if err := errors.Join(err, deflate.Close(), os.MkdirAll(filepath.Join(objects, id[:2]), 0o700)); err != nil {
 		return "", err
 	}
-	return id, os.WriteFile(filepath.Join(objects, id[:2], id[2:]), stored.Bytes(), 0o600)
+	// Another merge may be reading the same commit, so it is never truncated.
+	file, err := os.OpenFile(filepath.Join(objects, id[:2], id[2:]), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.Write(stored.Bytes())
+	return id, errors.Join(err, file.Close())
 }
 
 // Merge merges two commits.

@@ -37,6 +37,7 @@ type Repo struct {
 	env         []string
 	// trees remembers the tree of each resolved commit, to save a process.
 	trees sync.Map
+	blobs blobCache
 }
 
 // Revision is a commit and its tree.

@@ -8,18 +8,49 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
 // FS returns a read-only view of a tree, given its [Repo.Files]. Reading a file
-// costs one process; everything else costs none. A symbolic link is not
+// for the first time costs one process; everything else costs none. A symbolic link is not
 // followed and reads as its target's name. A submodule is an empty folder.
 func (r *Repo) FS(ctx context.Context, tree string, files []File) fs.FS {
 	return &treeFS{files: files, read: func(file File) ([]byte, error) {
+		if content, ok := r.blobs.get(file.Blob); ok {
+			return content, nil
+		}
 		var content bytes.Buffer
 		_, err := r.run(ctx, call{args: []string{"cat-file", "blob", "--end-of-options", tree + ":" + file.Path}, stdout: &content})
+		if err == nil {
+			r.blobs.put(file.Blob, content.Bytes())
+		}
 		return content.Bytes(), err
 	}}
+}
+
+// blobCache spares reading the same manifests again for every tree of a run.
+type blobCache struct {
+	mu       sync.Mutex
+	contents map[string][]byte
+	size     int
+}
+
+func (c *blobCache) get(blob string) ([]byte, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	content, ok := c.contents[blob]
+	return content, ok
+}
+
+func (c *blobCache) put(blob string, content []byte) {
+	const most = 8 << 20
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.size += len(content); c.contents == nil || c.size > most {
+		c.contents, c.size = map[string][]byte{}, len(content)
+	}
+	c.contents[blob] = content
 }
 
 type treeFS struct {
@@ -67,6 +98,20 @@ func (t *treeFS) Open(name string) (fs.File, error) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
 	return openFile{e, bytes.NewReader(content)}, nil
+}
+
+// ReadDir keeps a glob from opening, and so reading, every file to see if it is a folder.
+func (t *treeFS) ReadDir(name string) ([]fs.DirEntry, error) {
+	e, err := t.find("readdir", name)
+	if err != nil {
+		return nil, err
+	}
+	if !e.IsDir() {
+		return nil, &fs.PathError{Op: "readdir", Path: name, Err: fs.ErrInvalid}
+	}
+	children := t.children(name)
+	slices.SortFunc(children, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return children, nil
 }
 
 func (t *treeFS) children(dir string) []fs.DirEntry {
