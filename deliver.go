@@ -49,11 +49,6 @@ func (r *Runtime) Deliver(ctx context.Context, id string, opts *DeliverOptions) 
 	if (opts.Merge == nil) == (opts.PullRequest == nil) {
 		return nil, agent.Errorf(record.InvalidInput, "say how to deliver: either --merge or --pr")
 	}
-	order := &flow.Order{Publication: opts.PullRequest}
-	if opts.Merge != nil {
-		order.Into, order.Accept = opts.Merge.Into, opts.Merge.Accept
-	}
-
 	agents, err := r.roster()
 	if err != nil {
 		return nil, err
@@ -69,6 +64,7 @@ func (r *Runtime) Deliver(ctx context.Context, id string, opts *DeliverOptions) 
 	if performer.Repos, err = r.repositoriesOf(ctx, stored); err != nil {
 		return nil, err
 	}
+	order := opts.order(&stored.Run)
 	if _, err := r.outlets(ctx, stored, performer, order.Publication); err != nil {
 		return nil, err
 	}
@@ -77,6 +73,21 @@ func (r *Runtime) Deliver(ctx context.Context, id string, opts *DeliverOptions) 
 		return nil, err
 	}
 	return r.driveOn(ctx, driver, performer, &opts.Watch)
+}
+
+// order fills in what a repeated request leaves out from the earlier one, so that
+// it does not open a second pull request somewhere else.
+func (o *DeliverOptions) order(run *Run) *flow.Order {
+	if o.Merge != nil {
+		return &flow.Order{Into: o.Merge.Into, Accept: o.Merge.Accept}
+	}
+	asked, earlier := o.PullRequest, *cmp.Or(run.Settings.Publication, &Publication{})
+	if len(run.PullRequests) == 1 {
+		earlier.Remote = run.PullRequests[0].Remote
+	}
+	return &flow.Order{Publication: &Publication{
+		Remote: cmp.Or(asked.Remote, earlier.Remote), Into: cmp.Or(asked.Into, earlier.Into), Draft: asked.Draft || earlier.Draft,
+	}}
 }
 
 // driveOn drives a stored run. A delivery that is refused leaves the run

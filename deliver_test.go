@@ -54,10 +54,10 @@ func (h hub) publish() (*millrun.Run, error) {
 	return h.Deliver(h.t.Context(), "r1", &millrun.DeliverOptions{PullRequest: &millrun.Publication{}})
 }
 
-func (h hub) published(want record.Status) *millrun.Run {
+func (h hub) published() *millrun.Run {
 	h.t.Helper()
 	run, err := h.publish()
-	return h.expect(want, run, err)
+	return h.expect(millrun.Succeeded, run, err)
 }
 
 // onlyPull returns the server's one pull request, which must hold the run's commit.
@@ -114,14 +114,31 @@ func TestNothingIsPushedUnasked(t *testing.T) {
 	if requests := h.Requests(); len(requests) > 0 {
 		t.Fatalf("a plain run made the requests %q", requests)
 	}
-	h.published(millrun.Succeeded)
-	h.onlyPull(h.published(millrun.Succeeded))
+	h.published()
+	h.onlyPull(h.published())
 	before := len(h.Requests())
 	h.resume(millrun.Succeeded, "r1", millrun.ResumeOptions{Revise: "Say it again"})
 	if requests := h.Requests()[before:]; len(requests) > 0 {
 		t.Fatalf("a revision made the requests %q", requests)
 	}
-	h.onlyPull(h.published(millrun.Succeeded))
+	h.onlyPull(h.published())
+}
+
+func TestGoalPullRequestKeepsItsRemote(t *testing.T) {
+	b := newBench(t, scripts{"main": {mt.WriteFile("hello.txt", "hello\n"), mt.Say("Done.")}})
+	h := hub{b, forgetest.New(t, b.repo)}
+	h.reopen(h.Env()...)
+	gittest.Git(t, h.repo, "remote", "rename", "origin", "work")
+	gittest.Git(t, h.repo, "remote", "add", "origin", t.TempDir())
+	graph, err := millrun.ParseGraph(`{"tasks":[{"id":"one","title":"Write the greeting","objective":"Write hello.txt"}]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	run, err := h.Goal(t.Context(), "Greet", &millrun.GoalOptions{ID: "r1", Dir: h.repo, Agent: "main", Graph: graph, PullRequest: &millrun.Publication{Remote: "work"}})
+	if body := h.onlyPull(h.expect(millrun.Succeeded, run, err)).Body; !strings.Contains(body, "- Write the greeting") || !strings.Contains(body, "not verified") {
+		t.Errorf("the body lacks the tasks, or that there were no checks:\n%s", body)
+	}
+	h.onlyPull(h.published())
 }
 
 func TestPublishThroughTrouble(t *testing.T) {
@@ -179,10 +196,10 @@ func TestOthersCommitsAreNeverOverwritten(t *testing.T) {
 	h := newHub(t, "Done.")
 	theirs := h.pushAsColleague("millrun/greet", "main")
 	h.implement(millrun.Succeeded, millrun.ImplementOptions{ID: "r1"})
-	head := h.onlyPull(h.published(millrun.Succeeded)).Head
+	head := h.onlyPull(h.published()).Head
 
 	added := h.pushAsColleague(head, head)
-	h.published(millrun.Succeeded)
+	h.published()
 	h.resume(millrun.Succeeded, "r1", millrun.ResumeOptions{Revise: "Say it again"})
 	if _, err := h.publish(); !errors.Is(err, record.TargetMoved) {
 		t.Errorf("error = %v, want %s", err, record.TargetMoved)

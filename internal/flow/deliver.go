@@ -64,8 +64,8 @@ func (d delivering) Apply(s *State, step string, outcome *Outcome) Verdict {
 	}
 
 	for _, pull := range outcome.PullRequests {
-		others := slices.DeleteFunc(slices.Clone(s.PullRequests), func(known record.PullRequest) bool { return known.URL == pull.URL })
-		s.PullRequests = append(others, pull)
+		s.PullRequests = slices.DeleteFunc(slices.Clone(s.PullRequests), func(known record.PullRequest) bool { return known.URL == pull.URL })
+		s.PullRequests = append(s.PullRequests, pull)
 	}
 	for _, merge := range outcome.Merges {
 		if !slices.ContainsFunc(s.Merges, func(known record.Merge) bool {
