@@ -27,7 +27,7 @@ linters:
         flow-is-pure:
           files: ["**/internal/flow/*.go", "!$test"]
           list-mode: strict
-          allow: [cmp, crypto/sha256, encoding/hex, encoding/json, fmt, maps, slices, strings, time, unicode/utf8,
+          allow: [cmp, crypto/sha256, encoding/hex, encoding/json, fmt, maps, path/filepath, slices, strings, time, unicode/utf8,
                   github.com/millrun/millrun/agent$, github.com/millrun/millrun/record$]
         engine-knows-no-work:
           files: ["**/internal/engine/*.go", "!$test"]

@@ -100,8 +100,12 @@ func TestRepairSalvagesADamagedFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	pageSize := int(file[16]) << 8
-	page := bytes.LastIndex(file, []byte("end-of-5.")) / pageSize * pageSize
-	clear(file[page : page+pageSize])
+	const tableLeaf = 0x0d
+	for page := range slices.Chunk(file, pageSize) {
+		if page[0] == tableLeaf && bytes.Contains(page, []byte("end-of-5.")) {
+			clear(page)
+		}
+	}
 	if err := os.WriteFile(b.database(), file, 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -114,9 +118,11 @@ func TestRepairSalvagesADamagedFile(t *testing.T) {
 	if mended := repairTwice(t, rt); mended[0].Part != record.PartFile {
 		t.Errorf("mended %+v, want the file first", mended)
 	}
-	// The page held the prompts of two runs.
-	if list, err := rt.List(t.Context(), nil); err != nil || len(list.Runs) != runs-2 {
-		t.Errorf("List = %d runs, %v; want %d", len(list.Runs), err, runs-2)
+	for i := range runs {
+		_, err := rt.Get(t.Context(), fmt.Sprint("r", i))
+		if survives := bytes.Contains(file, fmt.Appendf(nil, "end-of-%d.", i)); survives != (err == nil) {
+			t.Errorf("run %d: its prompt survived the damage: %v; reading it gives %v", i, survives, err)
+		}
 	}
 }
 

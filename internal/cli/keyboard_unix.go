@@ -36,7 +36,7 @@ func takeTyped(keyboard *os.File) string {
 		var readable unix.FdSet
 		readable.Set(fd)
 		ready, err := unix.Select(fd+1, &readable, nil, nil, &unix.Timeval{Usec: quietMS * 1000})
-		if err == unix.EINTR { //nolint:errorlint // A system call's own error.
+		if err == unix.EINTR {
 			continue
 		}
 		if ready <= 0 {

@@ -185,13 +185,13 @@ func (r *report) next(run *millrun.Run) {
 	case wait == nil:
 		commands = append(commands, resume)
 	case awaitsFindings(run):
-		accept := resume
+		accept := []string{resume}
 		for _, finding := range run.Findings {
 			if !finding.Accepted {
-				accept += " --accept " + finding.ID
+				accept = append(accept, finding.ID)
 			}
 		}
-		commands = append(commands, accept, resume+" --reject verify --note TEXT")
+		commands = append(commands, strings.Join(accept, " --accept "), resume+" --reject verify --note TEXT")
 	case wait.For == record.NeedAnswer:
 		commands = append(commands, resume+" --answer TEXT")
 	case wait.For == record.NeedApproval:

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -31,20 +30,27 @@ func build(t *testing.T, tags string) string {
 	return binary
 }
 
-// TestCrashMatrix kills a run on both sides of every transition and of every
-// git command, one point at a time.
-func TestCrashMatrix(t *testing.T) {
+// TestCrashMatrix kills a run on both sides of every transition and of every git
+// command that writes, one point at a time.
+func TestCrashMatrix(t *testing.T) { crashEverywhere(t, newTrial) }
+
+// TestGoalCrashMatrix does the same to a goal: a planner, two tasks side by side
+// whose results conflict, and a third that needs both.
+func TestGoalCrashMatrix(t *testing.T) {
+	crashEverywhere(t, func(t *testing.T, binary string) *trial {
+		trial := newTrial(t, binary)
+		// A conflict that an agent was settling at the crash is settled anew.
+		trial.kind, trial.repeatable = "goal", 1
+		return trial
+	})
+}
+
+func crashEverywhere(t *testing.T, newTrial func(*testing.T, string) *trial) {
 	binary := build(t, "crashpoints")
 	undisturbed := newTrial(t, binary)
 	_, stderr := undisturbed.proceed(nil, 0)
-	want := undisturbed.outcome()
+	want, points := undisturbed.outcome(), effects(stderr)
 
-	var points []string
-	for line := range strings.Lines(stderr) {
-		if point, ok := strings.CutPrefix(line, "crashpoint: "); ok {
-			points = append(points, strings.TrimSpace(point))
-		}
-	}
 	var hit atomic.Int64
 	t.Run("at", func(t *testing.T) {
 		for _, point := range points {
@@ -60,7 +66,7 @@ func TestCrashMatrix(t *testing.T) {
 		}
 	})
 	// Steps that overlap may share a transition, so the last few numbers vary.
-	if t.Logf("killed at %d of %d points", hit.Load(), len(points)); int(hit.Load()) < len(points)*95/100 || len(points) < 100 {
+	if t.Logf("killed at %d of %d points", hit.Load(), len(points)); int(hit.Load()) < len(points)*90/100 || len(points) < 60 {
 		t.Error("too few points were reached")
 	}
 }

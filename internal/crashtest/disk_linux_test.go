@@ -32,7 +32,7 @@ git show millrun/greet:greeting millrun/greet:more/file`
 			t.Parallel()
 			trial := newTrial(t, binary)
 			cmd := exec.Command("unshare", "--map-root-user", "--mount", "sh", "-c", story, binary, fmt.Sprint(kib))
-			cmd.Dir, cmd.Env = trial.repo, append(trial.env, "MOUNT="+mount)
+			cmd.Dir, cmd.Env = trial.repo, append([]string{"MOUNT=" + mount}, trial.env...)
 			output, err := cmd.CombinedOutput()
 			first, _, stopped := strings.Cut(string(output), "stopped with")
 			if first = strings.ToLower(first); !stopped || !strings.Contains(first, "disk is full") && !strings.Contains(first, "no space left") {

@@ -31,6 +31,13 @@ func script(request mt.ModelRequest) mt.Reply {
 	case strings.Contains(request.Text, "You are the reviewer"):
 		return mt.Say(`{"verdict":"approve","score":95,"criteria":[{"id":1,"met":true,"evidence":"greeting:1"}],` +
 			`"aspects":{"types":90,"patterns":90,"tests":90,"security":90,"architecture":90}}`)
+	case strings.Contains(request.Text, "You are the planner"):
+		return mt.Say(`{"name":"greet","tasks":[{"id":"a","title":"A","objective":"x"},{"id":"b","title":"B","objective":"x"},` +
+			`{"id":"c","title":"C","objective":"x","dependencies":["a","b"],"validationCommands":["test -e a -a -e b"]}]}`)
+	case request.Turn == 0 && strings.Contains(request.Text, "Files in conflict"):
+		return mt.WriteFile("greeting", "hello from both\n")
+	case request.Turn == 0 && strings.Contains(request.Text, "one task in a larger goal"):
+		return mt.Shell(`echo x >$MILLRUN_TASK; test $MILLRUN_TASK = c || echo "hello from $MILLRUN_TASK" >greeting`)
 	case request.Turn > 0:
 		return mt.Say(`{"status":"done","summary":"Wrote them.","done":[1]}`)
 	case strings.Contains(request.Text, "These checks failed"):
@@ -46,6 +53,10 @@ type trial struct {
 	repo   string
 	env    []string
 	model  *mt.Model
+	// kind is the command that starts the run.
+	kind string
+	// repeatable is how many invocations a crash may add or hide.
+	repeatable int
 }
 
 func newTrial(t *testing.T, binary string) *trial {
@@ -66,7 +77,7 @@ func newTrial(t *testing.T, binary string) *trial {
 		"notes":        "committed\n",
 	})
 	gittest.Write(t, repo, map[string]string{"notes": "the user's own edit\n"})
-	return &trial{t: t, binary: binary, repo: repo, env: env, model: model}
+	return &trial{t: t, binary: binary, repo: repo, env: env, model: model, kind: "implement"}
 }
 
 func (tr *trial) command(args ...string) *exec.Cmd {
@@ -82,7 +93,7 @@ func (tr *trial) proceed(env []string, killAfter time.Duration) (killed bool, st
 	cmd := tr.command("resume", "r1", "--recover", "all")
 	status := tr.command("status", "r1")
 	if output, err := status.CombinedOutput(); status.ProcessState.ExitCode() == 64 {
-		cmd = tr.command("implement", "--id", "r1", "Greet")
+		cmd = tr.command(tr.kind, "--id", "r1", "Greet")
 	} else if err != nil {
 		tr.t.Fatalf("status: %v\n%s", err, output)
 	}
@@ -184,7 +195,9 @@ func (tr *trial) checkRepository(run *record.Run) {
 
 func (tr *trial) compare(want outcome) {
 	tr.t.Helper()
-	if got := tr.outcome(); got.tree != want.tree || got.paid != want.paid || got.tokens != want.tokens || !maps.Equal(got.finished, want.finished) {
+	got := tr.outcome()
+	extra := got.paid - want.paid
+	if got.tree != want.tree || max(extra, -extra) > tr.repeatable || extra == 0 && got.tokens != want.tokens || !maps.Equal(got.finished, want.finished) {
 		tr.t.Errorf("outcome = %+v, want %+v", got, want)
 	}
 }

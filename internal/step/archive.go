@@ -3,7 +3,9 @@ package step
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -110,7 +112,7 @@ func prose(s *flow.State) string {
 		}
 	}
 	paragraphs := []string{subject(request, s.Plan.Name)}
-	if body = wrap(text.Inert(text.Cut(body, 4000))); body != "" {
+	if body = wrap(closesIssue().ReplaceAllString(text.Inert(text.Cut(body, 4000)), "$1 issue $2")); body != "" {
 		paragraphs = append(paragraphs, body)
 	}
 	return strings.Join(append(paragraphs, standing(s)), "\n\n")
@@ -137,6 +139,11 @@ func standing(s *flow.State) string {
 	}
 	return summary
 }
+
+// closesIssue matches what would make a forge close an issue on an agent's say-so.
+var closesIssue = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)\b(clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)):?\s+([\w./-]*#\d|GH-\d|https?://)`)
+})
 
 const messageWidth = 72
 

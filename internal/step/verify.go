@@ -78,7 +78,7 @@ func (w *work) verify(ctx context.Context) error {
 			return err
 		}
 	}
-	w.outcome.Findings = append(verdict.Findings, change.Leaks(w.Roster.Env)...)
+	w.outcome.Findings = slices.Concat(verdict.Findings, change.Leaks(w.Roster.Env))
 	if len(checked.unstable) > 0 {
 		w.outcome.Findings = append(w.outcome.Findings, change.Finding(record.Finding{
 			Kind: record.FindingUnstable, Paths: checked.unstable,
