@@ -36,6 +36,12 @@ type CheckResult struct {
 	Excused bool `json:"excused,omitempty"`
 	// Flaky names what failed once, and passed on the same tree when run again.
 	Flaky []string `json:"flaky,omitempty"`
+	// Waived names every test that does not run, and is no finding only because
+	// the plan declares an edit.
+	Waived []string `json:"waived,omitempty"`
+	// Unheard says that a known test runner was at work, but gave no results for
+	// single tests, so that a lost test would go unnoticed.
+	Unheard bool `json:"unheard,omitempty"`
 }
 
 // TestCounts counts a check's tests by how they ended.
@@ -53,6 +59,9 @@ func (c CheckResult) String() string {
 	line := strings.ReplaceAll(string(c.Status), "_", " ") + ": " + c.Command
 	if n := c.Counts; n != nil {
 		line += fmt.Sprintf(" (%d passed, %d failed, %d skipped)", n.Passed, n.Failed, n.Skipped)
+	}
+	if c.Unheard {
+		line += " (its runner gave no results for single tests)"
 	}
 	if c.Excused {
 		line += ", not counted against the change"

@@ -47,6 +47,9 @@ func (r *report) checks(label string, checks []record.CheckResult, from record.S
 	var lines []string
 	for _, check := range checks {
 		lines = append(lines, text.Cut(check.String(), 400))
+		if len(check.Waived) > 0 {
+			lines = append(lines, indent(fmt.Sprintf("%d not run, as the plan declares: %s", len(check.Waived), text.Cut(strings.Join(check.Waived, ", "), 800))))
+		}
 		if check.Blamed() && check.Excerpt != "" {
 			lines = append(lines, indent(text.Cut(check.Excerpt, 800)))
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
 )
 
@@ -58,12 +59,13 @@ func (p *prompt) receipt(s *flow.State) {
 		p.line("No checks were run on this change: your review is all that stands behind it.")
 		return
 	}
-	var results []string
+	var results, waived []string
 	for _, check := range receipt.Checks {
-		results = append(results, check.String())
+		results, waived = append(results, check.String()), append(waived, check.Waived...)
 	}
 	p.fenced("Checks on tree "+receipt.Tree, strings.Join(results, "\n"))
 	p.fenced("Existing tests, fixtures or their configuration that the change edits: judge each edit by the ticket", bullets(receipt.Judges))
+	p.fenced("Tests that do not run, which only the plan's declared edits excuse: judge each by the ticket", text.Cut(bullets(waived), maxFeedback))
 	p.fenced("Findings that the user has accepted", findings(s.Findings, maxFeedback))
 	switch tests := receipt.NewTests; {
 	case tests.FailOnBase > 0:
