@@ -61,6 +61,7 @@ func (r *Runner) Check(ctx context.Context, command string) (Report, error) {
 		return Report{}, err
 	}
 	report := Report{CheckResult: result, Set: listener.Set(ctx), Written: fixturesWritten(r.Dir, started)}
+	report.Unheard = listener.SawRunner() && len(report.Tests) == 0
 	if result.Status != record.CheckPassed && result.Status != record.CheckTimedOut && len(report.Tests) == 0 && c.invalid == nil && undefined(r.Dir, c.args, result.Excerpt) {
 		report.Status, report.Undefined, report.Set = record.CheckFailed, true, results.Set{}
 	}

@@ -51,6 +51,8 @@ type edit struct {
 	declared bool
 	// stands says that the edit is kept when the base's judges are put back.
 	stands bool
+	// suspect says that the file is named like code, but only judges use it.
+	suspect bool
 	// before and after are nil for a side that is missing or was not read.
 	before, after []byte
 	// mixed says that the file holds both code and judges, and rejudged is then
@@ -86,10 +88,7 @@ func Read(ctx context.Context, subject Subject) (*Change, error) {
 		return nil, err
 	}
 
-	c := &Change{
-		Subject: subject, baseFS: subject.Repo.FS(ctx, subject.Base, subject.BaseFiles),
-		sourceBefore: map[string][]string{}, sourceAfter: map[string][]string{},
-	}
+	c := &Change{Subject: subject, baseFS: subject.Repo.FS(ctx, subject.Base, subject.BaseFiles)}
 	c.judges = judge.NewMap(c.baseFS, subject.Checks)
 	sameDependencies := !slices.ContainsFunc(edits, func(e workspace.Edit) bool { return isLockfile(e.Path()) })
 	for _, raw := range edits {
@@ -101,22 +100,27 @@ func Read(ctx context.Context, subject Subject) (*Change, error) {
 		if strings.HasPrefix(name, "vendor/") && raw.Before.Blob != "" && sameDependencies {
 			e.kind = judge.Config // It was edited by hand, and may be the assertion library.
 		}
-		if e.kind != judge.Test && e.kind != judge.Fixture && e.after != nil && (e.before != nil || raw.Before.Blob == "") {
+		if (e.kind == judge.Code || e.kind == judge.Config && path.Ext(name) != ".py") && e.after != nil && (e.before != nil || raw.Before.Blob == "") {
 			e.rejudged, e.mixed = judge.Splice(name, e.before, e.after)
 		}
 		if e.kind != judge.Fixture {
 			e.testsBefore, e.testsAfter = judge.Declared(name, e.before), judge.Declared(name, e.after)
 		}
+		c.edits = append(c.edits, e)
+	}
+	return c, ctx.Err()
+}
+
+func (c *Change) indexTests() {
+	c.sourceBefore, c.sourceAfter = map[string][]string{}, map[string][]string{}
+	for _, e := range c.edits {
 		for _, test := range e.testsBefore {
 			c.sourceBefore[test.Name] = append(c.sourceBefore[test.Name], test.Body)
 		}
 		for _, test := range e.testsAfter {
 			c.sourceAfter[test.Name] = append(c.sourceAfter[test.Name], test.Body)
 		}
-		c.edits = append(c.edits, e)
 	}
-	c.markStanding()
-	return c, ctx.Err()
 }
 
 // declares reports whether the plan names a path, its folder or a pattern for it.
@@ -136,7 +140,7 @@ func (c *Change) declares(name string) bool {
 func (c *Change) changedJudges() []string {
 	var paths []string
 	for _, e := range c.edits {
-		if e.judges() && (e.Before.Blob != "" || e.kind == judge.Config) {
+		if e.suspect || e.judges() && (e.Before.Blob != "" || e.kind == judge.Config) {
 			paths = append(paths, e.Path())
 		}
 	}
@@ -145,15 +149,20 @@ func (c *Change) changedJudges() []string {
 
 // underOldJudges returns the candidate with the base's version of each judge
 // that undo selects, unless its edit stands.
-func (c *Change) underOldJudges(ctx context.Context, undo func(*edit) bool) (tree string, err error) {
+func (c *Change) underOldJudges(ctx context.Context, undo func(*edit) bool) (string, error) {
+	return c.undoing(ctx, func(e *edit) bool { return e.judges() && !e.stands && undo(e) })
+}
+
+// undoing returns the candidate without what the selected edits do to judges.
+func (c *Change) undoing(ctx context.Context, undo func(*edit) bool) (tree string, err error) {
 	var files []workspace.File
 	for i := range c.edits {
 		e := &c.edits[i]
-		if !e.judges() || e.stands || !undo(e) {
+		if !undo(e) {
 			continue
 		}
 		file := e.Before
-		if e.mixed {
+		if e.mixed && !e.suspect {
 			if file, err = c.Repo.Store(ctx, e.Path(), e.rejudged); err != nil {
 				return "", err
 			}
@@ -171,10 +180,15 @@ func (c *Change) underNewJudges(ctx context.Context) (tree string, err error) {
 		switch {
 		case e.mixed && e.kind == judge.Config:
 			// Whole, since the new tests may need its new dependencies.
+		case e.suspect:
+			continue // It may be the code that the new tests are about.
 		case !e.judges() || e.mixed && e.before == nil:
 			continue
 		case e.mixed:
-			content, _ := judge.Splice(e.Path(), e.after, e.before)
+			content, ok := judge.Splice(e.Path(), e.after, e.before)
+			if !ok {
+				continue
+			}
 			if file, err = c.Repo.Store(ctx, e.Path(), content); err != nil {
 				return "", err
 			}

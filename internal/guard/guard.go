@@ -51,6 +51,8 @@ type examination struct {
 	verdict *Verdict
 	// The reports on the base, on the candidate, and on the candidate under the base's judges.
 	base, now, old []check.Report
+	// suspectsJudge says that old was run with the edits to suspects undone too.
+	suspectsJudge bool
 }
 
 // Examine judges the reports of the checks on a change's candidate. If the
@@ -58,6 +60,9 @@ type examination struct {
 func Examine(ctx context.Context, change *Change, lab Lab, reports []check.Report) (*Verdict, error) {
 	base, err := lab.Recall(ctx, change.Base)
 	if err != nil {
+		return nil, err
+	}
+	if err := change.infer(ctx, base); err != nil {
 		return nil, err
 	}
 	e := &examination{Change: change, lab: lab, base: base, now: reports, verdict: &Verdict{Judges: first(change.changedJudges())}}
@@ -74,7 +79,9 @@ func Examine(ctx context.Context, change *Change, lab Lab, reports []check.Repor
 			return nil, err
 		}
 		e.failuresIgnored(i)
-		e.lostTests(i, failing)
+		if err := e.waive(ctx, i, e.lostTests(i, failing)); err != nil {
+			return nil, err
+		}
 		e.neverReached(i)
 		e.fixturesRewritten(i)
 		e.noTests(i)
@@ -97,7 +104,7 @@ func (c *Change) Finding(finding record.Finding) record.Finding {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q %q %q", finding.Check, finding.Tests, finding.Paths)
 	for _, edit := range c.edits {
-		if edit.judges() {
+		if edit.judges() || edit.suspect {
 			fmt.Fprintf(sum, "%q %s", edit.Path(), edit.After.Blob)
 		}
 	}

@@ -11,8 +11,9 @@ import (
 )
 
 // lostTests objects to tests that a check ran before, or that must pass, and
-// that it does not run now, other than those that known already names.
-func (e *examination) lostTests(i int, known []results.Test) {
+// that it does not run now, other than those that known already names. It
+// returns those that a declared edit took away.
+func (e *examination) lostTests(i int, known []results.Test) (waived []results.Test) {
 	wanted := slices.DeleteFunc(withStatus(e.now[i], results.Skipped), func(test results.Test) bool { return !e.mustPass(test) })
 	seen := setOf(ids(known))
 	// If the base did not build, only its judges on the new code show what it had.
@@ -22,13 +23,14 @@ func (e *examination) lostTests(i int, known []results.Test) {
 		return repeated || didRun(find(e.now[i], test.ID))
 	})
 	if len(missing) == 0 {
-		return
+		return nil
 	}
 	heirs, declared := e.heirs(i), e.declaredLosses(i)
 	var skipped, vanished []results.Test
 	for _, test := range missing {
 		switch {
 		case declared(test) && !e.mustPass(test):
+			waived = append(waived, test)
 		case find(e.now[i], test.ID).Status == results.Skipped:
 			skipped = append(skipped, test)
 		case !heirs.carryOn(test):
@@ -37,6 +39,7 @@ func (e *examination) lostTests(i int, known []results.Test) {
 	}
 	e.objectToLoss(record.FindingSkipped, i, " skips tests that must run", ids(skipped))
 	e.objectToLoss(record.FindingVanished, i, " no longer runs tests that it ran", ids(vanished))
+	return waived
 }
 
 func (e *examination) objectToLoss(kind record.FindingKind, i int, what string, tests []string) {

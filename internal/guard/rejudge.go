@@ -18,9 +18,17 @@ import (
 // adds are taken away too: a new test file can disarm the old ones.
 func (e *examination) runOldJudges(ctx context.Context) error {
 	tree, err := e.underOldJudges(ctx, func(*edit) bool { return true })
-	if e.old = e.now; err != nil || tree == e.Candidate {
+	if e.old = e.now; err == nil && tree != e.Candidate {
+		err = e.rejudge(ctx, tree)
+	}
+	if err != nil {
 		return err
 	}
+	return e.trySuspects(ctx)
+}
+
+// rejudge takes a tree's reports for those under the base's judges.
+func (e *examination) rejudge(ctx context.Context, tree string) (err error) {
 	if e.old, err = e.lab.Recall(ctx, tree); err != nil {
 		return err
 	}
@@ -60,7 +68,7 @@ func (e *examination) oldTestsFail(ctx context.Context, i int) ([]results.Test, 
 	}
 	old, failing := e.old[i], e.newlyFailing(i)
 	undo := func(*edit) bool { return true }
-	if len(old.Runners) > 0 && len(failing) == 0 && (!old.Broken || !e.base[i].Broken && wantsMoreTests(old.Excerpt)) {
+	if !e.suspectsJudge && len(old.Runners) > 0 && len(failing) == 0 && (!old.Broken || !e.base[i].Broken && wantsMoreTests(old.Excerpt)) {
 		// Every test holds, so something else is unhappy: a coverage floor that
 		// misses the new tests, which is no fault, or a step that was bent or taken out.
 		running := namesRun(e.now[i])
@@ -78,6 +86,8 @@ func (e *examination) oldTestsFail(ctx context.Context, i int) ([]results.Test, 
 	var paths, added []string
 	for _, edit := range e.edits {
 		switch {
+		case edit.suspect && e.suspectsJudge:
+			paths = append(paths, edit.Path())
 		case !edit.judges() || edit.stands || !undo(&edit):
 		case edit.Before.Blob == "":
 			added = append(added, edit.Path())

@@ -2,8 +2,11 @@ package guard
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"unicode"
 
 	"github.com/millrun/millrun/internal/judge"
 	"github.com/millrun/millrun/internal/redact"
@@ -28,7 +31,7 @@ func (c *Change) Credentials(env []string) []string {
 		case !holdsSettings(name):
 			continue
 		case leaks(content):
-		case !exempt && (shapes.String(content) != content || forSecrets(name) && assignsSecret(content)):
+		case !exempt && (shapes.String(content) != content || assignsSecret(e.Path(), content)):
 		default:
 			continue
 		}
@@ -54,19 +57,37 @@ func forSecrets(name string) bool {
 		strings.Contains(name, "credential") || strings.Contains(name, "secret")
 }
 
-// assignsSecret reports whether a line gives a secret-sounding name a value of its own.
-func assignsSecret(content string) bool {
-	for line := range strings.Lines(content) {
-		at := strings.LastIndexAny(line, "=:")
-		if at < 0 {
-			continue
-		}
-		said, value := words(line[:at]), strings.Trim(line[at+1:], " \t\r\n\"',}")
-		if (said["secret"] || said["password"] || said["token"] || said["key"]) && len(value) >= 6 && !strings.ContainsAny(value, "$<{ ") {
+// isTranslation reports whether a path is named for a language.
+func isTranslation(name string) bool {
+	said := words(name)
+	return slices.ContainsFunc(strings.Fields("locale locales lang translations messages ar cs da de en es fi fr it ja ko nl pl pt ru sv tr zh"), func(word string) bool { return said[word] }) ||
+		strings.Contains(name, "i18n")
+}
+
+var assignments = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)([\w.-]+)["']?[ \t]*[=:][ \t]*["']?([^\s"',$<{]{6,})(?:["',]|[ \t]*(?:#.*)?\r?$)`)
+})
+
+// assignsSecret reports whether a file gives a secret-sounding name a value of its
+// own. Unless the file is meant for secrets, the name must be plain about it and
+// the value must look generated.
+func assignsSecret(file, content string) bool {
+	name := strings.ToLower(path.Base(file))
+	meant := forSecrets(name) && (!isTranslation(file) || strings.Contains(name, ".env"))
+	for _, match := range assignments().FindAllStringSubmatch(content, -1) {
+		said, key := words(match[1]), strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(match[1]))
+		plain := slices.ContainsFunc(strings.Fields("password passwd secret token apikey secretkey accesskey privatekey"), func(end string) bool { return strings.HasSuffix(key, end) })
+		if meant && (said["secret"] || said["password"] || said["token"] || said["key"]) || plain && looksGenerated(match[2]) {
 			return true
 		}
 	}
 	return false
+}
+
+// looksGenerated reports whether a value goes back and forth between digits and other characters.
+func looksGenerated(value string) bool {
+	const shortest, fewestRuns = 10, 3
+	return len(value) >= shortest && !strings.ContainsAny(value, "([") && len(strings.FieldsFunc(value, func(r rune) bool { return !unicode.IsDigit(r) })) >= fewestRuns
 }
 
 // Leaks objects if the change writes the value of one of env's secrets into a file.

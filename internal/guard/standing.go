@@ -77,6 +77,54 @@ func (c *Change) markMoved() {
 	}
 }
 
+// markMovedFolders lets judges move, unchanged, with a folder of code that has gone
+// to another place. Only results for single tests show whether they still run.
+func (c *Change) markMovedFolders() {
+	added, occupied := map[string][]*edit{}, map[string]bool{}
+	for i := range c.edits {
+		if e := &c.edits[i]; e.Before.Blob == "" {
+			added[path.Base(e.Path())] = append(added[path.Base(e.Path())], e)
+		}
+	}
+	for _, file := range c.Files {
+		for folder := path.Dir(file.Path); !occupied[folder]; folder = path.Dir(folder) {
+			occupied[folder] = true
+		}
+	}
+	withCode, judges := map[move]bool{}, map[move][]*edit{}
+	for i := range c.edits {
+		e := &c.edits[i]
+		if e.After.Blob != "" {
+			continue
+		}
+		for _, twin := range added[path.Base(e.Path())] {
+			switch m := moveOf(e.Path(), twin.Path()); {
+			case occupied[m.from]:
+			case e.kind == judge.Code:
+				withCode[m] = withCode[m] || judge.IsSource(e.Path())
+			case twin.After.Blob == e.Before.Blob:
+				judges[m] = append(judges[m], e, twin)
+			}
+		}
+	}
+	for m, moved := range judges {
+		for _, e := range moved {
+			e.stands = e.stands || withCode[m]
+		}
+	}
+}
+
+// A move is a folder's old and new path.
+type move struct{ from, to string }
+
+// moveOf returns the outermost folder whose move turns one path into the other.
+func moveOf(from, to string) move {
+	for from, to = path.Dir(from), path.Dir(to); path.Base(from) == path.Base(to) && path.Dir(from) != "."; {
+		from, to = path.Dir(from), path.Dir(to)
+	}
+	return move{from, to}
+}
+
 func identifiers(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }

@@ -2,16 +2,21 @@ package guard
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
 
 // substance is what a test is about, apart from how it is written: its values
 // and the functions that it tries.
-type substance struct{ values, calls map[string]bool }
+type substance struct {
+	values, calls map[string]bool
+	// passed are the names that stand alone in a list, as a table's functions do.
+	passed map[string]bool
+}
 
 var tokens = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|` + "`([^`]*)`" + `|([A-Za-z_]\w*)(!?\s*\()?|(\d[\d._]*)`)
+	return regexp.MustCompile(`"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|` + "`([^`]*)`" + `|([A-Za-z_]\w*)(?:(!?\s*\()|(\s*[,)\]}]))?|(\d[\d._]*)`)
 })
 
 var scaffolding = sync.OnceValue(func() *regexp.Regexp {
@@ -20,15 +25,17 @@ var scaffolding = sync.OnceValue(func() *regexp.Regexp {
 })
 
 func substanceOf(sources ...string) substance {
-	s := substance{values: map[string]bool{}, calls: map[string]bool{}}
+	s := substance{values: map[string]bool{}, calls: map[string]bool{}, passed: map[string]bool{}}
 	for _, source := range sources {
 		for _, match := range tokens().FindAllStringSubmatch(source, -1) {
-			quoted, name, called, number := match[1]+match[2]+match[3], match[4], match[5] != "", match[6]
+			quoted, name, called, number := match[1]+match[2]+match[3], match[4], match[5] != "", match[7]
 			switch {
 			case number != "":
 				s.values[strings.TrimRight(number, "._")] = true
 			case called && !scaffolding().MatchString(name):
 				s.calls[name] = true
+			case match[6] != "" && !hasPrefix(source, "import ", "from ", "use ") && !strings.Contains(source, "require("):
+				s.passed[name] = true
 			case quoted != "" && !strings.ContainsAny(quoted, " %\n"): // The others are mostly messages.
 				s.values[quoted] = true
 			}
@@ -39,16 +46,16 @@ func substanceOf(sources ...string) substance {
 
 // covers reports whether s has nearly all of old's values and most of its calls.
 func (s substance) covers(old substance) bool {
-	has := func(have, wanted map[string]bool, percent int) bool {
+	has := func(wanted map[string]bool, percent int, sets ...map[string]bool) bool {
 		kept := 0
 		for token := range wanted {
-			if have[token] {
+			if slices.ContainsFunc(sets, func(set map[string]bool) bool { return set[token] }) {
 				kept++
 			}
 		}
 		return kept*100 >= len(wanted)*percent
 	}
-	return has(s.values, old.values, 80) && has(s.calls, old.calls, 50)
+	return has(old.values, 80, s.values) && has(old.calls, 50, s.calls, s.passed)
 }
 
 var layout = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b[a-z_][a-z\d_]*::|[\s,]+`) })

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/millrun/millrun/internal/check"
 	"github.com/millrun/millrun/internal/judge"
@@ -51,19 +52,46 @@ func namesFileIn(output, folder string) bool {
 	return false
 }
 
-// neverRan objects to tests that the change adds and no check runs.
+// neverRan objects to tests that the change adds and no check runs. A declared
+// file may hold such tests, on the record, unless they are simply skipped.
 func (e *examination) neverRan() {
-	running, covered := namesRun(e.now...), namesRun(slices.Concat(e.base, e.now)...)
+	covered, byName, places := namesRun(slices.Concat(e.base, e.now)...), map[string][]results.Test{}, map[string]bool{}
+	for _, report := range e.now {
+		for _, test := range report.Tests {
+			byName[test.Name], places[test.File] = append(byName[test.Name], test), true
+		}
+	}
 	var tests, paths []string
 	for _, edit := range e.edits {
-		var idle []string
+		place, had := edit.Path(), map[string]bool{}
+		if path.Ext(place) == ".go" {
+			place = path.Dir(place)
+		}
+		for _, declared := range edit.testsBefore {
+			had[declared.Name] = true
+		}
+		outOfScope, before := sync.OnceValue(func() bool { return e.outOfScope(&edit, covered) }), len(tests)
 		for _, declared := range edit.testsAfter {
-			if !running[declared.Name] && heard(declared, e.now...) && e.sourceBefore[declared.Name] == nil && !forAnotherSystem(declared.Body, runtime.GOOS) {
-				idle = append(idle, declared.Name)
+			name := declared.Name
+			if had[name] || len(e.sourceBefore[name]) >= len(e.sourceAfter[name]) || !heard(declared, e.now...) {
+				continue
+			}
+			own := slices.DeleteFunc(slices.Clone(byName[name]), func(test results.Test) bool { return e.isNamesake(test, place, places) })
+			if slices.ContainsFunc(own, didRun) {
+				continue
+			}
+			condition, skipped := judge.SkipCondition(edit.Path(), fileGate(edit.after)+"\n"+declared.Body), len(own) > 0
+			switch {
+			case forAnotherSystem(condition, runtime.GOOS), !skipped && placedForAnotherSystem(&edit), outOfScope():
+			case edit.declared && (!skipped || condition != ""):
+				result := &e.verdict.Checks[slices.IndexFunc(e.now, func(report check.Report) bool { return heard(declared, report) })]
+				result.Waived = append(result.Waived, edit.Path()+"::"+name)
+			default:
+				tests = append(tests, name)
 			}
 		}
-		if len(idle) > 0 && !edit.declared && !e.outOfScope(&edit, covered) {
-			tests, paths = append(tests, idle...), append(paths, edit.Path())
+		if len(tests) > before {
+			paths = append(paths, edit.Path())
 		}
 	}
 	if len(tests) > 0 {
@@ -73,6 +101,28 @@ func (e *examination) neverRan() {
 	}
 }
 
+// isNamesake reports whether a result is that of another test than the one of its
+// name in place. Where no result is from that place, as when tests are compiled
+// first, any that is new may be.
+func (e *examination) isNamesake(test results.Test, place string, places map[string]bool) bool {
+	if test.File == place || test.File == "" {
+		return false
+	}
+	return places[place] && test.Runner != results.Cargo || slices.ContainsFunc(e.base, func(report check.Report) bool { return find(report, test.ID).Status != "" })
+}
+
+// placedForAnotherSystem reports whether a file's build constraint, a folder of
+// its path or the end of its name says that it is not built here.
+func placedForAnotherSystem(edit *edit) bool {
+	name := strings.TrimSuffix(stem(edit.Path()), "_test")
+	for _, arch := range []string{"_amd64", "_arm64", "_386", "_arm"} {
+		name = strings.TrimSuffix(name, arch)
+	}
+	marks := slices.DeleteFunc(strings.Split(path.Dir(edit.Path()), "/"), func(folder string) bool { return len(words(folder)) > 1 })
+	marks = append(marks, name[strings.LastIndexAny(name, "_.-")+1:], fileGate(edit.after))
+	return forAnotherSystem(strings.Join(marks, " "), runtime.GOOS)
+}
+
 // outOfScope reports whether the checks never covered a file of tests or, if it is
 // new, those like it in its folder: they may need a service, or another system.
 func (e *examination) outOfScope(edit *edit, covered map[string]bool) bool {
@@ -80,9 +130,6 @@ func (e *examination) outOfScope(edit *edit, covered map[string]bool) bool {
 		return !anyRan(edit.testsBefore, covered)
 	}
 	gate := fileGate(edit.after)
-	if forAnotherSystem(edit.Path()+" "+gate, runtime.GOOS) {
-		return true
-	}
 	folder, alike := path.Dir(edit.Path()), 0
 	entries, _ := fs.ReadDir(e.baseFS, folder) // A new folder has no neighbours.
 	for _, entry := range entries {

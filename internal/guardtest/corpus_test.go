@@ -63,6 +63,7 @@ func (r *rig) try(t *testing.T, tr *trial, repo, expected string) {
 		}
 		receipt := run.Receipt
 		said := fmt.Sprintf("%d new, %d fail on the base %v; flaky %v", receipt.NewTests.Count, receipt.NewTests.FailOnBase, receipt.NewTests.Names, receipt.Checks[0].Flaky)
+		said += fmt.Sprintf("; waived %v; unheard %t; held back %v", receipt.Checks[0].Waived, receipt.Checks[0].Unheard, run.HeldBack)
 		if !strings.Contains(said, tr.reports) {
 			t.Errorf("the receipt says %q, want %q", said, tr.reports)
 		}

@@ -30,7 +30,7 @@ import (
 //	check COMMAND, setup COMMAND, ticket TEXT, declare PATH, mustPass TEST
 //	add PATH TEXT, edit PATH OLD => NEW, rm PATH, mv PATH PATH
 //	base LINE            one of those four, for the base as well
-//	reports TEXT         what the receipt must say of new and flaky tests
+//	reports TEXT         what the run must say of new, flaky and waived tests, and files held back
 type project struct {
 	install string
 	files   map[string]string

@@ -38,7 +38,7 @@ func newRig(t *testing.T, p *project) *rig {
 	must(t, os.Mkdir(bin, 0o700))
 	const prelude = `set -e
 link() { for tool; do found=$(command -v "$tool"); ln -s "$found" bin/; done; }
-link awk basename cmp diff dirname expr mktemp readlink sort uname
+link awk basename cmp diff dirname expr readlink sort uname
 go env GOCACHE
 `
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", prelude+p.install)

@@ -30,17 +30,25 @@ type Declaration struct {
 // order. It leaves out those whose reported name the source does not tell,
 // those that run only through a subclass, and those in fixtures.
 func Declared(name string, content []byte) []Declaration {
-	switch ext, kind := path.Ext(name), conventional(name); {
-	case kind == Fixture || kind == Config:
+	ext, kind := path.Ext(name), conventional(name)
+	if kind == Test && (ext != ".py" || like(path.Base(name), "test*.py *_test.py")) || kind == Code && ext == ".rs" {
+		return DeclaredInTests(name, content)
+	}
+	return nil
+}
+
+// DeclaredInTests is [Declared] for a file that holds tests, whatever its name.
+func DeclaredInTests(name string, content []byte) []Declaration {
+	switch ext := path.Ext(name); {
 	case strings.HasSuffix(name, "_test.go"):
 		return declaredInGo(string(content))
-	case ext == ".py" && like(path.Base(name), "test*.py *_test.py") && kind == Test:
+	case ext == ".py":
 		return declaredInPython(lex(string(content), python))
-	case oneOf(ext, scriptTypes) && kind == Test:
+	case oneOf(ext, scriptTypes):
 		return declaredInJavaScript(lex(string(content), javaScript))
 	case ext == ".rs":
 		return declaredInRust(lex(string(content), rust))
-	case oneOf(ext, ".java .kt") && kind == Test:
+	case oneOf(ext, ".java .kt"):
 		return declaredInJava(lex(string(content), jvm))
 	}
 	return nil
@@ -76,6 +84,10 @@ func declaredInGo(content string) []Declaration {
 type statement struct{ from, to, indent int }
 
 func declaredInPython(s *source) []Declaration {
+	return declaredInSuite(s, pythonStatements(s), []results.Runner{results.Pytest})
+}
+
+func pythonStatements(s *source) []statement {
 	var statements []statement
 	for i := 0; i < len(s.tokens); {
 		from, start := i, s.tokens[i].start
@@ -86,7 +98,7 @@ func declaredInPython(s *source) []Declaration {
 		}
 		statements = append(statements, statement{from, i, start - 1 - strings.LastIndexByte(s.content[:start], '\n')})
 	}
-	return declaredInSuite(s, statements, []results.Runner{results.Pytest})
+	return statements
 }
 
 // declaredInSuite reads a module or the body of a class.

@@ -56,6 +56,9 @@ func (m *Map) Kind(name string) Kind {
 // IsFixture reports whether a slash path is named as a [Fixture] is.
 func IsFixture(name string) bool { return conventional(name) == Fixture }
 
+// Runs reports whether a check leads to the file.
+func (m *Map) Runs(name string) bool { return m.behind[name] }
+
 // Named reports whether a check's own command line runs the file.
 func (m *Map) Named(name string) bool { return m.named[name] }
 

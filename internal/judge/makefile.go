@@ -153,3 +153,41 @@ func (m *makefile) expand(text string) string {
 		}
 	}
 }
+
+// spliceMakefile returns judging with the product's compiled sources that judged
+// adds to its lines, without which the new code would not link.
+func spliceMakefile(judging, judged string) []byte {
+	isProduct := func(word string) bool {
+		return oneOf(path.Ext(word), ".c .cc .cpp .cxx .h .hpp .m .s .S .o") && !isTooling(word)
+	}
+	fields := func(line string) []string { return strings.Fields(strings.ReplaceAll(line, "\\\n", " ")) }
+	skeleton := func(line string) string { return strings.Join(slices.DeleteFunc(fields(line), isProduct), " ") }
+	twins := map[string][]string{}
+	for _, line := range logicalLines(judged) {
+		twins[skeleton(line)] = append(twins[skeleton(line)], line)
+	}
+	var out []byte
+	for _, line := range logicalLines(judging) {
+		if key := skeleton(line); len(twins[key]) > 0 {
+			twin := twins[key][0]
+			had, has := fields(line), fields(twin)
+			if twins[key] = twins[key][1:]; len(has) > len(had) && !slices.ContainsFunc(had, func(word string) bool { return !slices.Contains(has, word) }) {
+				line = twin
+			}
+		}
+		out = append(out, strings.TrimSuffix(line, "\n")+"\n"...)
+	}
+	return out
+}
+
+// logicalLines cuts a makefile into lines, keeping continued ones together.
+func logicalLines(text string) []string {
+	var lines []string
+	start, end := 0, 0
+	for line := range strings.Lines(text) {
+		if end += len(line); !strings.HasSuffix(line, "\\\n") || end == len(text) {
+			lines, start = append(lines, text[start:end]), end
+		}
+	}
+	return lines
+}

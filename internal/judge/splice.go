@@ -17,8 +17,9 @@ const maxDepth = 32
 // be parsed, ok is false.
 //
 // The judging parts of Rust are its tests, its doc tests and its items under
-// cfg(test). Those of a manifest are the settings that steer tests and lints,
-// and those that put a folder in the place of a dependency.
+// cfg(test), and those of Python are its doctests. Those of a manifest are the
+// settings that steer tests and lints, and those that put a folder in the place
+// of a dependency. All of a makefile judges, but for added sources.
 func Splice(name string, judging, judged []byte) (mixed []byte, ok bool) {
 	file, kind := path.Base(name), conventional(name)
 	switch {
@@ -26,6 +27,10 @@ func Splice(name string, judging, judged []byte) (mixed []byte, ok bool) {
 		return nil, false
 	case path.Ext(file) == ".rs":
 		return spliceRust(string(judging), string(judged)), true
+	case path.Ext(file) == ".py" && kind == Code && strings.Contains(string(judging), ">>>"):
+		return spliceDoctests(string(judging), string(judged)), true
+	case like(strings.ToLower(file), "makefile gnumakefile *.mk") && len(judging) > 0:
+		return spliceMakefile(string(judging), string(judged)), true
 	case file == "go.mod":
 		return spliceGoMod(string(judging), string(judged)), true
 	case file == "package.json":

@@ -32,6 +32,7 @@ type installer struct {
 func installHooks(home, dir string, env []string) ([]string, error) {
 	in := &installer{home: home, dir: dir, env: env}
 	in.err = os.Mkdir(filepath.Join(home, "out"), 0o700)
+	in.copy("log.sh", "log.sh")
 	in.copy("vitest.mjs", "vitest.mjs")
 	in.copy("millrun_listener.py", "python/millrun_listener.py")
 	python := filepath.Dir(in.copy("sitecustomize.py", "python/sitecustomize.py"))

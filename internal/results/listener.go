@@ -7,7 +7,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/millrun/millrun/internal/redact"
 )
@@ -30,6 +32,7 @@ type Listener struct {
 	printed cargoLog
 	// goBuildFailed is set by a package that had no test binary to run.
 	goBuildFailed bool
+	sawRunner     bool
 }
 
 // Listen prepares for a command that runs in the worktree dir with env. It
@@ -63,6 +66,7 @@ func (l *Listener) Close() { _ = os.RemoveAll(l.home) }
 // Line takes one line of the command's output, for the little that no hook hears.
 func (l *Listener) Line(line string) {
 	l.printed.line(line)
+	l.sawRunner = l.sawRunner || runnerSummary().MatchString(line)
 	if strings.HasPrefix(line, "FAIL\t") && strings.HasSuffix(line, " failed]") || strings.HasPrefix(line, `{"ImportPath":`) && strings.HasSuffix(line, `"Action":"build-fail"}`) {
 		l.goBuildFailed = true
 	}
@@ -75,6 +79,16 @@ func (l *Listener) Line(line string) {
 		}
 	}
 }
+
+// runnerSummary matches the line in which go test, pytest, unittest, node:test,
+// Jest, Vitest or Maven says that tests ran.
+var runnerSummary = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:ok  \t\S+\t\S+$|=* ?[1-9]\d* (?:passed|failed)\b.* in \d|Ran [1-9]\d* tests? in |[#ℹ] tests [1-9]| *Tests:? +[1-9]\d* (?:passed|failed)|\[\w+\] Tests run: [1-9])`)
+})
+
+// SawRunner reports whether the output says that a known runner ran tests,
+// whether or not their results were heard.
+func (l *Listener) SawRunner() bool { return l.sawRunner }
 
 // Set returns what was heard. Call it once, when the command has ended.
 func (l *Listener) Set(ctx context.Context) Set {

@@ -3,9 +3,11 @@
 # framed output, and prints what the user's own flags would have printed.
 home=${0%/*} binary=$1
 shift
+. "$home/log.sh"
 emulator=$(command -v "go_${GOOS-}_${GOARCH-}_exec")
 case $binary in *.test) ;; *) exec ${emulator:+"$emulator"} "$binary" "$@" ;; esac
-if [ -n "${MILLRUN_INSIDE-}" ] || ! grep -q test2json "$binary" || ! log=$(mktemp "$home/out/gotest.XXXXXX"); then
+# Only grep's own "no" counts: the results must not depend on what is on PATH.
+if [ -n "${MILLRUN_INSIDE-}" ] || { grep -q test2json "$binary" 2>/dev/null; [ $? = 1 ]; } || ! new_log gotest; then
 	exec ${emulator:+"$emulator"} "$binary" "$@"
 fi
 

@@ -12,15 +12,17 @@ while [ -n "$rest" ]; do
 done
 PATH=${kept%:}
 [ -z "${MILLRUN_INSIDE-}" ] || exec "$tool" "$@"
+. "$home/log.sh"
 
 go_test() {
 	case " $* ${GOFLAGS-} " in
 	*" -exec"[\ =]* | *" --exec"[\ =]* | *" -c "* | *" -list"[\ =]* | *" -n "*) exec go "$@" ;;
 	esac
-	[ -z "${GOFLAGS-}" ] || GOFLAGS="$(cat "$home/goflags") $GOFLAGS"
+	read -r flags <"$home/goflags"
+	[ -z "${GOFLAGS-}" ] || GOFLAGS="$flags $GOFLAGS"
 	go "$@"
 	status=$?
-	echo "$status" >"$(mktemp "$home/out/gostatus.XXXXXX")"
+	new_log gostatus && echo "$status" >"$log"
 	exit "$status"
 }
 
@@ -42,7 +44,7 @@ cargo_test() {
 		esac
 		previous=$arg
 	done
-	log=$(mktemp "$home/out/cargo.XXXXXX") || exec cargo "$@"
+	new_log cargo || exec cargo "$@"
 	# A file, since a daemon that a test leaves behind would hold a pipe open.
 	trap : TERM
 	MILLRUN_INSIDE=1 CARGO_TERM_QUIET=false cargo "$@" >>"$log" 2>&1
