@@ -1,6 +1,7 @@
 package millrun
 
 import (
+	"path/filepath"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -77,6 +78,11 @@ func (r *Runtime) Run(ctx context.Context, prompt string, opts *RunOptions) (*Ru
 		}
 	}
 	settings.AddDirs = dirs[1:]
+	if settings.Permission == WorkspaceWrite {
+		if err := r.keepOwnFilesOut(dirs); err != nil {
+			return nil, err
+		}
+	}
 	state, err := r.newState(record.KindRun, opts.ID, dirs[0], prompt, settings)
 	if err != nil {
 		return nil, err
@@ -89,4 +95,22 @@ func (r *Runtime) Run(ctx context.Context, prompt string, opts *RunOptions) (*Ru
 		state.SetSeat(flow.Agent, flow.Seat{Session: session})
 	}
 	return r.start(ctx, state, &step.Performer{Roster: agents, Prompt: prompt}, &opts.Watch)
+}
+
+// keepOwnFilesOut refuses writable directories that hold the store, or the
+// user's file, which says what agents may write and run.
+func (r *Runtime) keepOwnFilesOut(dirs []string) error {
+	userFile := config.UserFile(r.options.Env)
+	if resolved, err := realPath(userFile); err == nil {
+		userFile = resolved
+	}
+	for _, dir := range dirs {
+		for _, own := range []string{r.options.Home, userFile} {
+			if rel, err := filepath.Rel(dir, own); own != "" && err == nil && filepath.IsLocal(rel) {
+				return agent.Errorf(record.InvalidInput, "an agent that may write %s could change millrun's own %s", dir, own).
+					WithHint("name a narrower folder, or move millrun's files out of it")
+			}
+		}
+	}
+	return nil
 }

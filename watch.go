@@ -18,6 +18,7 @@ import (
 // returns once they have all been made.
 type Watch struct {
 	// OnEvent receives the events of this call, in order, on one goroutine.
+	// The call waits for it, so it must not wait for [Runtime.Close]: end the context instead.
 	OnEvent func(Event)
 	// OmitText spares OnEvent the streamed text, as [EventsOptions.OmitText] does.
 	OmitText bool

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/millrun/millrun/internal/proc"
@@ -20,6 +21,11 @@ type Host struct {
 	// launch runs a process, unless [Replayed] has replaced it.
 	launch func(context.Context, proc.Spec) (proc.Exit, error)
 
+	// over ends when Invoke returns, and with it the processes that running counts.
+	over    context.Context //nolint:containedctx // An adapter may pass Exec any context.
+	endOver context.CancelFunc
+	running sync.WaitGroup
+
 	mu          sync.Mutex // Held during emit, which makes its calls serial.
 	out         *outlet
 	finished    bool
@@ -29,13 +35,15 @@ type Host struct {
 	toolCalls   int
 	diagnostics int
 	tempFiles   []string
+	streamed    int
 	// lineLost: a line was too long to read, and may have held the answer.
 	lineLost bool
 }
 
 func newHost(req *Request, stop context.CancelCauseFunc, emit func(Event)) *Host {
-	out := newOutlet(req.Env, emit)
-	return &Host{req: req, stop: stop, watch: newWatchdog(req.Limits), launch: proc.Run, out: out, usage: UnknownUsage()}
+	out := newOutlet(slices.Concat(req.Env, req.Withheld), emit)
+	over, endOver := context.WithCancel(context.Background())
+	return &Host{over: over, endOver: endOver, req: req, stop: stop, watch: newWatchdog(req.Limits), launch: proc.Run, out: out, usage: UnknownUsage()}
 }
 
 // Emit reports a status, text_delta, thinking_delta, tool_call, tool_result,
@@ -52,8 +60,23 @@ func (h *Host) Emit(event Event) {
 		return
 	}
 	h.watch.pause()
-	h.out.pass(event)
+	if h.fitsStream(&event) {
+		h.out.pass(event)
+	}
 	h.watch.resume(&event)
+}
+
+// fitsStream keeps an agent that never stops talking from filling the store.
+func (h *Host) fitsStream(event *Event) bool {
+	if h.streamed > MaxStream {
+		return event.Type == UsageEvent || event.SessionID != ""
+	}
+	const envelope = 64
+	h.streamed += envelope + min(len(event.Text)+len(event.Input)+len(event.Output)+len(event.Message), MaxContent)
+	if h.streamed > MaxStream {
+		h.out.pass(Event{Type: Status, Level: Warning, Truncated: true, Message: fmt.Sprintf("the agent's events have reached %d MiB: further ones are left out", MaxStream>>20)})
+	}
+	return true
 }
 
 // record keeps what Run needs of an event, and says whether to pass it on.

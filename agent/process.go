@@ -92,6 +92,17 @@ func (h *Host) boundaryName(can Capabilities) string {
 // than 0 is no error: an error means that the process could not start, or that
 // ctx ended it.
 func (h *Host) Exec(ctx context.Context, process Process) (Exit, error) {
+	if len(process.Args) == 0 {
+		return Exit{}, Errorf(InvalidRequest, "the adapter gave no program to run")
+	}
+	if err := h.admitProcess(); err != nil {
+		return Exit{}, err
+	}
+	defer h.running.Done()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(h.over, cancel)()
+
 	for _, dir := range process.StateDirs {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return Exit{}, Errorf(Unavailable, "the agent has no state directory: %v", err).WithHint("Check that the home directory exists and is writable.")
@@ -119,6 +130,24 @@ func (h *Host) Exec(ctx context.Context, process Process) (Exit, error) {
 		return exit, Errorf(Unavailable, "cannot run %s: %v", process.Args[0], err)
 	}
 	return exit, err
+}
+
+func (h *Host) admitProcess() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err := h.over.Err(); err != nil {
+		return err
+	}
+	h.running.Add(1)
+	return nil
+}
+
+// endProcesses ends whatever the adapter has left running.
+func (h *Host) endProcesses() {
+	h.mu.Lock()
+	h.endOver()
+	h.mu.Unlock()
+	h.running.Wait()
 }
 
 func (h *Host) boundary(stateDirs []string) *proc.Boundary {

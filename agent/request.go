@@ -42,6 +42,9 @@ type Request struct {
 	Sandbox Sandbox
 	// Env is the whole environment, as KEY=value. Nil means this process's.
 	Env []string
+	// Withheld are variables that the agent does not get, as KEY=value. Their
+	// secrets are masked like those of Env.
+	Withheld []string
 	// StateDir is where an adapter that keeps conversations itself stores them.
 	StateDir string
 	// Tag marks every process of the invocation, so that another process can

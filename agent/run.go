@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/millrun/millrun/internal/shape"
@@ -101,7 +103,7 @@ func (h *Host) supervise(ctx context.Context, adapter Adapter, schema *shape.Sch
 		req.Prompt, req.Schema = req.SchemaPrompt(), nil
 	}
 	go h.watch.run(ctx, h.halt)
-	result, err := adapter.Invoke(ctx, &req, h)
+	result, err := h.invoke(ctx, adapter, &req)
 
 	var failure *Error
 	if err != nil {
@@ -116,6 +118,17 @@ func (h *Host) supervise(ctx context.Context, adapter Adapter, schema *shape.Sch
 		failure = h.checkAnswer(&result, can, schema)
 	}
 	return result, failure
+}
+
+// invoke contains a faulty adapter: neither its processes nor its panic get past.
+func (h *Host) invoke(ctx context.Context, adapter Adapter, req *Request) (result Result, err error) {
+	defer h.endProcesses()
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = Errorf(ExecutionFailed, "the adapter panicked: %v", cause).WithHint("Report this to the adapter's author: %s", debug.Stack())
+		}
+	}()
+	return adapter.Invoke(ctx, req, h)
 }
 
 // complete fills in what the events said and the adapter left out.
@@ -154,7 +167,14 @@ func (h *Host) checkAnswer(result *Result, can Capabilities, schema *shape.Schem
 	if err != nil {
 		return Errorf(OutputInvalid, "%v", err)
 	}
-	result.Structured = h.out.mask.JSON(value)
+	masked := h.out.mask.JSON(value)
+	if !bytes.Equal(masked, value) {
+		if _, err := schema.Extract(string(masked)); err != nil {
+			return Errorf(OutputInvalid, "the answer holds a secret, and is not valid once that is masked: %v", err)
+		}
+		h.Warnf("a secret in the answer was masked")
+	}
+	result.Structured = masked
 	return nil
 }
 

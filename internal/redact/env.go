@@ -12,55 +12,100 @@ import (
 
 const (
 	minValue = 8
-	// maxWord is the length up to which plain letters count as an ordinary word.
-	maxWord = 12
+	// maxPhrase is the length up to which letters and separators count as ordinary words.
+	maxPhrase = 20
 )
+
+// standIns are the passwords of throwaway services, which ordinary text is full of.
+var standIns = []string{"postgres", "postgresql", "password", "changeme", "rabbitmq", "minioadmin", "development", "production", "localhost", "undefined", "disabled", "required", "optional", "placeholder"}
 
 // secretValues returns every spelling of the secrets in env.
 func secretValues(env []string) []string {
 	var values []string
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		if value = strings.TrimSpace(value); secretName(name) && secretValue(value) {
-			values = append(values, spellings(value)...)
+		for _, secret := range secretsIn(name, strings.TrimSpace(value)) {
+			values = append(values, spellings(secret)...)
 		}
 	}
 	slices.Sort(values)
 	return slices.Compact(values)
 }
 
-func secretName(name string) bool {
-	name = strings.ToUpper(name)
-	if strings.HasPrefix(name, "GIT_CONFIG_KEY_") {
-		return false
+// secretsIn returns a variable's value if that is a secret, or else the secret parts of a URL.
+func secretsIn(name, value string) (secrets []string) {
+	if isSecret(suspicionOf(name), value) {
+		return []string{value}
 	}
-	words := strings.FieldsFunc(name, func(r rune) bool { return r < 'A' || r > 'Z' })
-	if len(words) == 0 {
-		return false
+	_, rest, isURL := strings.Cut(value, "://")
+	if !isURL {
+		return nil
 	}
-	switch words[len(words)-1] {
-	case "FILE", "PATH", "DIR", "SOCK", "URL", "URI", "ENDPOINT", "HOST", "NAME", "USER", "USERNAME", "ENV", "TYPE", "MODE", "METHOD", "PROVIDER":
-		return slices.Contains(words, "WEBHOOK")
-	}
-	return slices.ContainsFunc(words, func(word string) bool {
-		switch word {
-		case "KEY", "KEYS", "PASS", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "DSN", "WEBHOOK":
-			return true
-		case "PWD":
-			return len(words) > 1
+	rest, query, _ := strings.Cut(rest, "?")
+	if colon, sign := strings.IndexByte(rest, ':'), strings.LastIndexByte(rest, '@'); colon >= 0 && colon < sign {
+		// Where it stands alone, a password that reads as words may be the database's name too.
+		if password := rest[colon+1 : sign]; isSecret(possible, password) {
+			secrets = append(secrets, password)
 		}
-		return slices.ContainsFunc([]string{"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY"},
-			func(suffix string) bool { return strings.HasSuffix(word, suffix) })
-	})
+	}
+	for parameter := range strings.SplitSeq(query, "&") {
+		if key, argument, _ := strings.Cut(parameter, "="); isSecret(suspicionOf(key), argument) {
+			secrets = append(secrets, argument)
+		}
+	}
+	return secrets
 }
 
-// secretValue rules out values whose masking would damage ordinary text.
-func secretValue(value string) bool {
-	if len(value) < minValue || strings.Trim(value, digits+".,-") == "" || isPath(value) {
+// A suspicion is what a variable's name says about its value.
+type suspicion int
+
+const (
+	harmless suspicion = iota
+	possible           // SORT_KEY, AUTH_SERVICE, TOKEN_TTL
+	certain            // DB_PASSWORD, STRIPE_API_KEY
+)
+
+func suspicionOf(name string) suspicion {
+	name = strings.ToUpper(name)
+	words := strings.FieldsFunc(name, func(r rune) bool { return r < 'A' || r > 'Z' })
+	if len(words) == 0 || strings.HasPrefix(name, "GIT_CONFIG_KEY_") {
+		return harmless
+	}
+	last := words[len(words)-1]
+	switch last {
+	case "FILE", "PATH", "DIR", "SOCK", "URL", "URI", "ENDPOINT", "HOST", "NAME", "USER", "USERNAME", "ENV", "TYPE", "MODE", "METHOD", "PROVIDER":
+		if slices.Contains(words, "WEBHOOK") {
+			return possible
+		}
+		return harmless
+	}
+	if last == "PASS" || last == "PWD" && len(words) > 1 || endsInSecret(strings.Join(words, "")) {
+		return certain
+	}
+	for _, word := range words {
+		if endsInSecret(word) || slices.Contains([]string{"KEY", "KEYS", "PASS", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "DSN", "WEBHOOK"}, word) {
+			return possible
+		}
+	}
+	return harmless
+}
+
+func endsInSecret(word string) bool {
+	return slices.ContainsFunc([]string{
+		"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS",
+		"APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY", "SIGNINGKEY", "ENCRYPTIONKEY", "MASTERKEY",
+	}, func(suffix string) bool { return strings.HasSuffix(word, suffix) })
+}
+
+// isSecret rules out values whose masking would damage ordinary text: the less
+// the name says, the more the value must.
+func isSecret(name suspicion, value string) bool {
+	if name == harmless || len(value) < minValue || isPath(value) || slices.Contains(standIns, strings.ToLower(value)) {
 		return false
 	}
-	word := strings.Trim(value, upper) == "" || has(value[0], letter) && strings.Trim(value[1:], lower) == ""
-	return !word || len(value) > maxWord
+	number := strings.Trim(value, digits+".,-") == ""
+	words := len(value) <= maxPhrase && run(value, 0, letter|underscore|hyphen|dot) == len(value)
+	return name == certain || !number && !words
 }
 
 func isPath(value string) bool {

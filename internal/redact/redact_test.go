@@ -15,6 +15,8 @@ func testMasker() *Masker {
 	return New([]string{
 		"MY_API_KEY=plain-value-42", "OTHER_TOKEN=plain-value-42-longer", "DB_PASSWORD=" + awkward, "AWS_SECRET_ACCESS_KEY=/" + random(39),
 		"PGPASSWORD=postgres", "MAX_TOKENS=100000000", "USE_AUTH=true", "SSH_KEY=/home/me/.ssh/id", "GIT_AUTHOR_NAME=Some Body", "PWD=some-folder-1",
+		"SORT_KEY=created_at", "AUTH_SERVICE=auth-service", "TOKEN_TTL=86400000", "ADMIN_PASSWORD=Sunflowers", "BANK_API_KEY=9917263544182736",
+		"DATABASE_URL=postgres://u:p4ss/w,rd@h/db", "AUTH_URL=https://h.example/?realm=customers&token=opaque-value", "CACHE_URL=redis://shop:shop_cache@h",
 	})
 }
 
@@ -35,6 +37,7 @@ func cases() map[string]string {
 		"eyJ" + random(17) + ".eyJ" + random(30) + "." + random(43),
 		edge("BEGIN") + "\n 2\t" + random(64) + "\n 3\tab==\n" + edge("END"),
 		"plain-value-42", "plain-value-42-longer", awkward, escape(awkward), "/" + random(39),
+		"Sunflowers", "9917263544182736", "p4ss/w,rd", "opaque-value", "gsk_" + random(52),
 	} {
 		all[secret] = mask
 		all["a="+secret+" b"] = "a=[redacted] b"
@@ -43,7 +46,7 @@ func cases() map[string]string {
 		"task-runner-with-a-very-long-name-2024", "token := next()", "task-" + strings.Repeat("0a1b", 10), "sk-learn-compatible-estimators",
 		"npm_config_registry hf_hub_download", "http://localhost:8080/a@b ssh://git@host:22/x", "postgres://%s:%s@%s https://u:${TOKEN}@h",
 		"Authorization: Bearer ${token}", "Authorization: Bearer YOUR_API_KEY", `if s == "` + edge("BEGIN") + `" {`,
-		"postgres 100000000 true /home/me/.ssh/id Some Body some-folder-1", "",
+		"postgres 100000000 true /home/me/.ssh/id Some Body some-folder-1", "", "created_at services/auth-service 86400000 customers shop_cache",
 	} {
 		all[plain] = plain
 	}

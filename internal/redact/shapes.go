@@ -105,6 +105,7 @@ func shapes() []rule {
 		{"sk_live_ sk_test_ rk_live_ rk_test_ whsec_", alnum, 16}, // Stripe
 		{"npm_ hf_", alnum, 30},                                   // npm, Hugging Face
 		{"pypi-AgE", urlSafe, 30},
+		{"gsk_ xai-", alnum, 40}, // Groq, xAI
 	} {
 		match := token(kind.body, kind.length)
 		for prefix := range strings.FieldsSeq(kind.prefixes) {

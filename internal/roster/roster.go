@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/agent/acp"
 	"github.com/millrun/millrun/agent/claude"
@@ -101,6 +102,9 @@ func (r *Roster) Request(role string, cast record.Role) (agent.Adapter, *agent.R
 		Effort:  cmp.Or(cast.Effort, definition.Effort),
 		Env:     r.EnvOf(cast.Agent),
 		Sandbox: agent.Sandbox{Writable: r.User.Sandbox.Writable, RepositoryConfig: r.User.Sandbox.RepositoryConfig},
+	}
+	for _, name := range definition.UnsetEnv {
+		request.Withheld = append(request.Withheld, name+"="+proc.Getenv(r.Env, name))
 	}
 	// An agent's default model has no name here, so its price goes by the agent's.
 	if price, ok := r.User.Prices[cmp.Or(request.Model, cast.Agent)]; ok {

@@ -163,7 +163,11 @@ func (c *conversation) recover(ctx context.Context, result agent.Result, failure
 
 	case failure.Code == agent.SessionLost && !c.restarted, failure.Code == agent.ContextOverflow && !c.restarted && c.seat.Briefed:
 		c.restarted, c.seat.Session, c.seat.Briefed = true, agent.Session{}, false
-		c.notice(fmt.Sprintf("the %s's conversation could not go on (%s), so a new one was started with the full context", c.Step, failure.Message))
+		memory := "with the full context"
+		if c.Step == flow.Agent {
+			memory = "with this prompt alone"
+		}
+		c.notice(fmt.Sprintf("the %s's conversation could not go on (%s), so a new one was started %s", c.Step, failure.Message, memory))
 		return record.PurposeRetry, nil
 
 	case failure.Code == agent.LimitReached && c.State.Settings.Sharers > 1 && result.Turns > 0:
