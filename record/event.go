@@ -52,8 +52,10 @@ type Payload struct {
 	DurationMS int64  `json:"durationMs,omitzero"`
 	TaskID     string `json:"taskId,omitzero"`
 	// Dependencies belong to task_created.
-	Dependencies []string     `json:"dependencies,omitzero"`
-	Agent        *agent.Event `json:"event,omitzero"`
+	Dependencies []string `json:"dependencies,omitzero"`
+	// Tasks belong to the goal_started of a resume, whose tasks were created earlier.
+	Tasks []TaskStanding `json:"tasks,omitzero"`
+	Agent *agent.Event   `json:"event,omitzero"`
 }
 
 // Terminal says how a run ended.

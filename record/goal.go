@@ -29,6 +29,14 @@ type Task struct {
 	RetryPolicy RetryPolicy `json:"retryPolicy,omitzero"`
 }
 
+// TaskStanding is where a task stands when its goal is resumed.
+type TaskStanding struct {
+	ID           string   `json:"id"`
+	Title        string   `json:"title"`
+	Dependencies []string `json:"dependencies,omitempty"`
+	Done         bool     `json:"done"`
+}
+
 // RetryPolicy says when a task that has failed is tried again.
 type RetryPolicy struct {
 	// MaxAttempts is 1 by default.

@@ -10,44 +10,49 @@ import (
 	"github.com/millrun/millrun/record"
 )
 
-// taskCounts follows a goal's graph for the live display. After a resume it
-// knows only the tasks that it sees end.
+// taskCounts follows a goal's graph for the live display.
 type taskCounts struct {
 	// waiting are the tasks that have not started, in the graph's order.
-	waiting             []*record.Payload
+	waiting             []record.TaskStanding
 	total, done, failed int
 }
 
 // absorb reports whether an event is about the graph alone, and the line that it leaves.
 func (t *taskCounts) absorb(payload *record.Payload) (line string, counted bool) {
-	started := func() {
-		t.waiting = slices.DeleteFunc(t.waiting, func(task *record.Payload) bool { return task.TaskID == payload.TaskID })
+	for _, task := range payload.Tasks {
+		t.add(task)
 	}
-	switch payload.Type {
-	case record.EventTaskCreated:
-		t.waiting, t.total = append(t.waiting, payload), t.total+1
-	case record.EventTaskStarted:
-		started()
-	case record.EventTaskFinished:
-		switch started(); payload.Result {
-		case "success":
-			t.done++
-		case "blocked":
-			line = fmt.Sprintf("- %-10s %6s  blocked: %s", payload.TaskID, "", payload.Message)
-		default:
-			t.failed++
-		}
+	if payload.Type == record.EventStepStarted || payload.Type == record.EventTaskFinished {
+		t.waiting = slices.DeleteFunc(t.waiting, func(task record.TaskStanding) bool { return task.ID == payload.TaskID })
+	}
+	switch {
+	case payload.Type == record.EventTaskCreated:
+		t.add(record.TaskStanding{ID: payload.TaskID, Title: payload.Message, Dependencies: payload.Dependencies})
+	case payload.Type != record.EventTaskFinished:
+		return "", payload.Type == record.EventTaskStarted
+	case payload.Result == "success":
+		t.done++
+	case payload.Result == "blocked":
+		line = fmt.Sprintf("- %-10s %6s  blocked: %s", payload.TaskID, "", payload.Message)
 	default:
-		return "", false
+		t.failed++
 	}
 	return line, true
+}
+
+func (t *taskCounts) add(task record.TaskStanding) {
+	if t.total++; task.Done {
+		t.done++
+	} else {
+		t.waiting = append(t.waiting, task)
+	}
 }
 
 // upcoming describes the next tasks to start.
 func (t *taskCounts) upcoming() (lines []string) {
 	const most = 5
 	for _, task := range t.waiting[:min(len(t.waiting), most)] {
-		lines = append(lines, fmt.Sprintf("· %-10s %6s  %s%s", task.TaskID, "", text.Line(task.Message, 60), after(task.Dependencies)))
+		lines = append(lines, fmt.Sprintf("· %-10s %6s  %s%s", task.ID, "", text.Line(task.Title, 60), after(task.Dependencies)))
 	}
 	return lines
 }

@@ -56,6 +56,14 @@ func Of(run *record.Run, setup []string) *record.Evidence {
 			}
 		}
 	}
+	if len(run.Rivals) > 0 { // The winner worked in a run of its own.
+		for _, role := range []string{"developer", "reviewer"} {
+			if !slices.ContainsFunc(evidence.Agents, func(worker record.Worker) bool { return worker.Step == role }) {
+				cast := run.Settings.Roles[role]
+				evidence.Agents = append(evidence.Agents, record.Worker{Step: role, Agent: cast.Agent, Model: cast.Model})
+			}
+		}
+	}
 	return evidence
 }
 

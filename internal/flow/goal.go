@@ -204,6 +204,9 @@ func redo(s *State, name string) {
 			delete(p.Seats, step.ID)
 		}
 	}
+	if name == Merge {
+		p.Remerges++
+	}
 	if name == Planner {
 		p.Planned, s.Approvals = false, nil
 		delete(p.Seats, Planner)

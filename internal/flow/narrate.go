@@ -30,6 +30,7 @@ func (goal) Narrate(s *State, event record.Payload) []record.Payload {
 	case event.Type == agent.RunStarted && len(s.Steps) == 0:
 		return append([]record.Payload{as(record.EventGoalStarted)}, tasksCreated(s)...)
 	case event.Type == agent.RunStarted:
+		event.Tasks = tasksStanding(s)
 		return []record.Payload{as(record.EventGoalStarted)}
 	case event.Type == agent.RunFinished:
 		return append(tasksBlocked(s), as(record.EventGoalFinished))
@@ -65,6 +66,18 @@ func tasksCreated(s *State) (events []record.Payload) {
 		}
 	}
 	return events
+}
+
+func tasksStanding(s *State) (tasks []record.TaskStanding) {
+	if s.Progress.Planned {
+		status := standing(s)
+		for _, task := range s.Settings.Graph.Tasks {
+			tasks = append(tasks, record.TaskStanding{
+				ID: task.ID, Title: task.Title, Dependencies: task.Dependencies, Done: status[StepOf(task.ID)] == record.StepSucceeded,
+			})
+		}
+	}
+	return tasks
 }
 
 // tasksBlocked ends the tasks that a failed dependency keeps from starting.

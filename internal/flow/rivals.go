@@ -97,7 +97,7 @@ func rivalWait(s *State, lastResort bool) *record.Wait {
 			return s.wait(wait.For, wait.Step, s.RivalID(i)+": "+wait.Message)
 		case lastResort:
 			return s.wait(record.NeedOperator, fmt.Sprint(rivalPrefix, i+1),
-				fmt.Sprintf("no candidate was accepted, but run %s waits: %s\nsettle that run, then resume this one", s.RivalID(i), wait.Message))
+				fmt.Sprintf("no candidate was accepted, but run %s waits: %s\nsee how to settle it with `millrun status %[1]s`, then resume this run", s.RivalID(i), wait.Message))
 		}
 	}
 	return nil

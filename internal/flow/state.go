@@ -90,6 +90,8 @@ type Progress struct {
 	// Void says how many of a step's attempts have been invalidated.
 	Void   map[string]int `json:"void,omitempty"`
 	Merged bool           `json:"merged,omitempty"`
+	// Remerges counts the times that the merge was invalidated, and its settled conflicts with it.
+	Remerges int `json:"remerges,omitempty"`
 
 	Delivery *Delivery `json:"delivery,omitempty"`
 	// Revising says that a person has asked for more than Delivery holds.

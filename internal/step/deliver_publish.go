@@ -146,6 +146,7 @@ func (p *publication) converge(ctx context.Context) (forge.Pull, error) {
 	if err := p.requireTarget(tips); err != nil {
 		return forge.Pull{}, err
 	}
+	p.warnOfUnpushed(ctx, tips[p.into])
 	if tips[names[1]] != "" || tips[names[0]] != "" && !p.owns(ctx, tips[names[0]]) {
 		p.tell(fmt.Sprintf("%s on %s is someone else's, so the commit is on %s", names[0], p.remote.Name, names[1]))
 		return p.open(ctx, names[1])
@@ -159,11 +160,20 @@ func (p *publication) owns(ctx context.Context, commit string) bool {
 	return commit == s.Commit || p.Repo.Descends(ctx, s.Commit, commit) && !p.Repo.Descends(ctx, s.Base.Commit, commit)
 }
 
+// warnOfUnpushed says if the pull request will carry commits that the target, now at tip, lacks.
+func (p *publication) warnOfUnpushed(ctx context.Context, tip string) {
+	base := p.State.Base.Commit
+	seen, err := p.Repo.Resolve(ctx, tip)
+	if err != nil { // It has not been fetched.
+		seen, err = p.Repo.Resolve(ctx, "refs/remotes/"+p.remote.Name+"/"+p.into)
+	}
+	if err == nil && !p.Repo.Descends(ctx, seen.Commit, base) {
+		p.tell(fmt.Sprintf("the run's base, %.12s, is not on %s/%s, so the pull request also holds commits that are not the run's", base, p.remote.Name, p.into))
+	}
+}
+
 func (p *publication) open(ctx context.Context, branch string) (forge.Pull, error) {
 	s := p.State
-	if seen, err := p.Repo.Resolve(ctx, "refs/remotes/"+p.remote.Name+"/"+p.into); err == nil && !p.Repo.Descends(ctx, seen.Commit, s.Base.Commit) {
-		p.tell(fmt.Sprintf("the run's base, %.12s, is not on %s/%s, so the pull request also holds commits that are not the run's", s.Base.Commit, p.remote.Name, p.into))
-	}
 	if err := p.remote.Push(ctx, s.Commit, branch); err != nil {
 		return forge.Pull{}, err
 	}

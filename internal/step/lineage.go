@@ -20,6 +20,8 @@ type lineage struct {
 
 	// joins holds a [join] for each set of tasks that has been merged.
 	joins sync.Map
+	// clean holds the tree of each merge without a conflict, by the three that went in.
+	clean sync.Map
 }
 
 // join is the merge of some tasks' results. Its lock lets an agent be paid for
@@ -27,8 +29,6 @@ type lineage struct {
 type join struct {
 	lock chan struct{}
 	tree string
-	// rough says that tree may hold conflict markers: it has served only as a base.
-	rough bool
 }
 
 // lineage returns the lineage of the graph that the run has now.

@@ -1,17 +1,13 @@
 package step
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
-	"github.com/millrun/millrun/internal/role"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
@@ -71,7 +67,8 @@ func (w *work) answers(tasks []int) (answers []string) {
 }
 
 // join returns the tree that holds the results of tasks, merging by halves. With
-// no bench it leaves conflicts in, which is good enough for the base of another merge.
+// no bench it leaves conflicts in, as the base of another merge must: two sides
+// that settled one conflict differently then conflict, and neither wins unseen.
 func (w *work) join(ctx context.Context, tasks []int, place bench) (string, error) {
 	switch len(tasks) {
 	case 0:
@@ -79,7 +76,7 @@ func (w *work) join(ctx context.Context, tasks []int, place bench) (string, erro
 	case 1:
 		return w.result(tasks[0]).Tree, nil
 	}
-	entry, _ := w.lineage().joins.LoadOrStore(fmt.Sprint(tasks), &join{lock: make(chan struct{}, 1)})
+	entry, _ := w.lineage().joins.LoadOrStore(fmt.Sprint(tasks, place == nil), &join{lock: make(chan struct{}, 1)})
 	known := entry.(*join)
 	select {
 	case known.lock <- struct{}{}:
@@ -87,7 +84,7 @@ func (w *work) join(ctx context.Context, tasks []int, place bench) (string, erro
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
-	if known.tree != "" && (!known.rough || place == nil) {
+	if known.tree != "" {
 		return known.tree, nil
 	}
 
@@ -106,7 +103,7 @@ func (w *work) join(ctx context.Context, tasks []int, place bench) (string, erro
 	}
 	tree, err := w.mergeTrees(ctx, base, ours, theirs, place)
 	if err == nil {
-		known.tree, known.rough = tree, place == nil
+		known.tree = tree
 	}
 	return tree, err
 }
@@ -118,64 +115,26 @@ func (w *work) mergeTrees(ctx context.Context, base, ours, theirs string, place 
 	case ours == base:
 		return theirs, nil
 	}
+	if tree, ok := w.lineage().clean.Load(base + ours + theirs); ok {
+		return tree.(string), nil
+	}
 	merged, err := w.Repo.MergeTrees(ctx, filepath.Join(slotsFolder(w.Home, w.State), "objects"), base, ours, theirs)
-	if err != nil || len(merged.Conflicts) == 0 {
+	if err == nil && len(merged.Conflicts) == 0 {
+		w.lineage().clean.Store(base+ours+theirs, merged.Tree)
+	}
+	if err != nil || len(merged.Conflicts) == 0 || place == nil {
 		return merged.Tree, err
 	}
 	// What an agent has settled is kept, so that no crash has it paid for twice.
-	ref := RefPrefix(w.State) + "/merges/" + hash(base+ours+theirs)
+	ref := RefPrefix(w.State) + "/merges/" + hash(fmt.Sprint(base, ours, theirs, w.State.Progress.Remerges))
 	if kept, err := w.Repo.Refs(ctx, ref); err != nil {
 		return "", err
 	} else if len(kept) > 0 {
 		return kept[0].Commit, nil
 	}
-	if place == nil {
-		return merged.Tree, nil
-	}
-	tree, err := w.settleConflicts(ctx, merged, place)
+	tree, err := w.settleConflicts(ctx, merged, [2]string{ours, theirs}, place)
 	if err != nil {
 		return "", err
 	}
 	return tree, w.Repo.Point(context.WithoutCancel(ctx), ref, tree)
-}
-
-// settleConflicts has an agent work on a merge until no conflict marker is left.
-func (w *work) settleConflicts(ctx context.Context, merged workspace.Merged, place bench) (string, error) {
-	worktree, err := place(merged.Tree)
-	if err != nil {
-		return "", err
-	}
-	open := merged.Conflicts
-	for range w.State.Settings.Limits.Attempts {
-		w.Emit(agent.Event{Type: agent.Status, Level: agent.Warning, Message: "an agent is settling a conflict in " + text.Cut(strings.Join(open, ", "), 300)})
-		if _, err := w.converse(ctx, flow.Seat{Fallback: w.Seat().Fallback}, role.Conflict(w.Prompt, open, merged.Messages)); err != nil {
-			return "", err
-		}
-		tree, err := worktree.Snapshot(ctx)
-		if err != nil {
-			return "", err
-		}
-		if open, err = w.stillMarked(ctx, tree, merged.Conflicts); err != nil || len(open) == 0 {
-			return tree, err
-		}
-	}
-	return "", agent.Errorf(record.MergeConflict, "conflicts are left in %s", text.Cut(strings.Join(open, ", "), 300)).
-		WithHint("resume to try again, or redo one of the tasks with --invalidate TASK")
-}
-
-// stillMarked returns those of paths that hold git's markers, which name a commit.
-func (w *work) stillMarked(ctx context.Context, tree string, paths []string) ([]string, error) {
-	files, err := w.Repo.Files(ctx, tree)
-	if err != nil {
-		return nil, err
-	}
-	files = slices.DeleteFunc(files, func(file workspace.File) bool { return !slices.Contains(paths, file.Path) })
-	contents, err := w.Repo.Contents(ctx, files)
-	isMarker := func(line []byte) bool {
-		marker, label, _ := bytes.Cut(bytes.TrimSpace(line), []byte(" "))
-		return len(marker) >= 7 && len(bytes.Trim(marker, "<|>")) == 0 && len(label) >= 7
-	}
-	return pathsOf(slices.DeleteFunc(files, func(file workspace.File) bool {
-		return !slices.ContainsFunc(slices.Collect(bytes.Lines(contents[file.Blob])), isMarker)
-	})), err
 }

@@ -41,7 +41,7 @@ func (w *work) prepare(ctx context.Context) error {
 		}
 	case s.Progress.Checkpoint != nil:
 		w.notice(fmt.Sprintf("the worktree was lost and has been rebuilt from tree %.12s; ignored files, and any edits since that snapshot, could not be kept", tree))
-	case s.Plan != nil && s.Progress.Delivery == nil:
+	case w.Attempt > 1 && s.Plan != nil && s.Progress.Delivery == nil:
 		w.notice(fmt.Sprintf("the worktree was lost and has been rebuilt from tree %.12s; ignored files and edits by hand could not be kept", tree))
 	}
 

@@ -102,10 +102,31 @@ func (w *work) occupy(ctx context.Context, s *slot, tree string) error {
 		return s.Restore(ctx, tree)
 	}
 	created, err := w.ensure(ctx, s.Worktree, tree)
-	if err != nil || created {
+	if err != nil {
 		return err
 	}
-	return s.Restore(ctx, tree)
+	// What the slot holds from here on is not the work of the attempt that it names.
+	if err := s.SetMark(occupantMark, ""); err != nil || created {
+		return err
+	}
+	if edited, err := w.editedSubmodules(ctx, s); err != nil {
+		return err
+	} else if len(edited) == 0 {
+		return s.Restore(ctx, tree)
+	}
+	if err := s.Remove(ctx); err != nil {
+		return err
+	}
+	_, err = w.ensure(ctx, s.Worktree, tree)
+	return err
+}
+
+func (w *work) editedSubmodules(ctx context.Context, s *slot) ([]string, error) {
+	files, err := w.files(ctx, w.State.Base.Tree)
+	if err != nil {
+		return nil, err
+	}
+	return s.EditedSubmodules(ctx, files)
 }
 
 func occupant(step string, attempt int) string { return fmt.Sprint(step, " ", attempt) }

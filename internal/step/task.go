@@ -96,7 +96,7 @@ func (w *work) task(ctx context.Context) error {
 			failure = w.validate(ctx, slot, task)
 		}
 	}
-	if len(task.ValidationCommands) == 0 {
+	if failure == nil && len(task.ValidationCommands) == 0 {
 		slot.holds = tree
 	}
 	if failure != nil {
@@ -124,11 +124,7 @@ func (w *work) moveIn(ctx context.Context, slot *slot, tree string) error {
 
 // checkBounds refuses edits that a task may not make, or that no tree can hold.
 func (w *work) checkBounds(ctx context.Context, slot *slot, task *record.Task, from, to string) error {
-	files, err := w.files(ctx, w.State.Base.Tree)
-	if err != nil {
-		return err
-	}
-	if edited, err := slot.EditedSubmodules(ctx, files); err != nil {
+	if edited, err := w.editedSubmodules(ctx, slot); err != nil {
 		return err
 	} else if len(edited) > 0 {
 		return agent.Errorf(record.ValidationFailed, "edits inside a submodule cannot be delivered: %s", strings.Join(edited, ", "))

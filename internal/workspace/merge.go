@@ -37,6 +37,21 @@ type Merged struct {
 	Conflicts []string
 	// Messages are git's words on the conflicts.
 	Messages string
+	// labels are the commits by which git names the sides of a conflict.
+	labels []string
+}
+
+// IsMarker reports whether a line is one of this merge's conflict markers.
+func (m Merged) IsMarker(line []byte) bool {
+	const size = 7 // Of a marker, and of a commit's shortest name.
+	marker, label, _ := bytes.Cut(bytes.TrimSpace(line), []byte(" "))
+	return len(marker) >= size && len(bytes.Trim(marker, "<|>")) == 0 && len(label) >= size &&
+		slices.ContainsFunc(m.labels, func(commit string) bool { return commit[:size] == string(label[:size]) })
+}
+
+// SetAside reports whether git made up a path, for a file whose own is taken by a folder.
+func (m Merged) SetAside(path string) bool {
+	return slices.ContainsFunc(m.labels, func(commit string) bool { return strings.Contains(path, "~"+commit) })
 }
 
 // MergeTrees merges what ours and theirs have each changed since base. It leaves
@@ -52,7 +67,9 @@ func (r *Repo) MergeTrees(ctx context.Context, objects, base, ours, theirs strin
 	}
 	const variable = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
 	alternates := strconv.Quote(objects) + string(filepath.ListSeparator) + proc.Getenv(r.env, variable)
-	return r.merge(ctx, left, right, variable+"="+alternates)
+	merged, err := r.merge(ctx, left, right, variable+"="+alternates)
+	merged.labels = append(merged.labels, root)
+	return merged, err
 }
 
 // deflaters are reused, since making one costs more than the merge.
@@ -109,7 +126,7 @@ func (r *Repo) merge(ctx context.Context, ours, theirs string, env ...string) (M
 	if len(fields[0]) != len(ours) || ctx.Err() != nil {
 		return Merged{}, cmp.Or(ctx.Err(), err)
 	}
-	merged := Merged{Tree: fields[0]}
+	merged := Merged{Tree: fields[0], labels: []string{ours, theirs}}
 	if err == nil {
 		return merged, nil
 	}

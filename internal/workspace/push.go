@@ -19,7 +19,7 @@ type Remote struct {
 	URLs []string
 
 	repo *Repo
-	// helped says that git has a credential helper of the user's.
+	// helped says that git has a credential helper of the user's for this remote.
 	helped      bool
 	config, env []string
 }
@@ -36,7 +36,6 @@ func (r *Repo) Remote(ctx context.Context, name string) (*Remote, error) {
 		if rest, ok := strings.CutPrefix(key, "remote."); ok && strings.HasSuffix(rest, ".url") {
 			names = append(names, strings.TrimSuffix(rest, ".url"))
 		}
-		remote.helped = remote.helped || strings.HasPrefix(key, "credential.") && strings.HasSuffix(key, ".helper") && last(settings[key]) != ""
 	}
 	if name == "" && len(names) == 1 {
 		remote.Name = names[0]
@@ -46,6 +45,8 @@ func (r *Repo) Remote(ctx context.Context, name string) (*Remote, error) {
 	}
 	pushed, err := r.git(ctx, "remote", "get-url", "--push", "--", remote.Name)
 	remote.URLs = []string{strings.TrimSpace(pushed), settings["remote."+remote.Name+".url"][0]}
+	helper, _ := r.git(ctx, "config", "--get-urlmatch", "credential.helper", remote.URLs[0]) // It fails if there is none.
+	remote.helped = strings.TrimSpace(helper) != ""
 	return remote, err
 }
 
