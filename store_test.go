@@ -95,6 +95,7 @@ func TestRepairSalvagesADamagedFile(t *testing.T) {
 		b.say(fmt.Sprint("r", i), fmt.Sprintf("prompt number %d\n%s end-of-%d.", i, strings.Repeat("filler ", 900), i))
 	}
 	b.Close()
+	b.sql(`PRAGMA wal_checkpoint(TRUNCATE)`) // A page in the log would hide the damage.
 	file, err := os.ReadFile(b.database())
 	if err != nil {
 		t.Fatal(err)
