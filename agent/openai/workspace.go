@@ -130,8 +130,9 @@ func (p place) inGit() bool {
 
 // replaceFile writes a new file and renames it into place. A crash leaves the
 // old content or the new, and no other hard link to the old file is affected.
+// Snapshots leave out a temporary file of this name, should one stay behind.
 func replaceFile(root *os.Root, name string, data []byte, mode fs.FileMode) error {
-	temp := filepath.Join(filepath.Dir(name), ".millrun-"+rand.Text())
+	temp := filepath.Join(filepath.Dir(name), ".millrun-"+rand.Text()+".tmp")
 	file, err := root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err

@@ -198,6 +198,7 @@ func (tr *trial) compare(want outcome) {
 	got := tr.outcome()
 	extra := got.paid - want.paid
 	if got.tree != want.tree || max(extra, -extra) > tr.repeatable || extra == 0 && got.tokens != want.tokens || !maps.Equal(got.finished, want.finished) {
-		tr.t.Errorf("outcome = %+v, want %+v", got, want)
+		log, _ := tr.command("replay", "r1").CombinedOutput()
+		tr.t.Errorf("outcome = %+v, want %+v\n%s\n%s", got, want, gittest.Git(tr.t, tr.repo, "ls-tree", "-rl", got.tree), log)
 	}
 }

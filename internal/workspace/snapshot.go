@@ -22,6 +22,7 @@ __pycache__/
 .gradle/
 .DS_Store
 Thumbs.db
+.millrun-*.tmp
 `
 
 // A listing is how the files differ from the index.

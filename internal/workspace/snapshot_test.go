@@ -22,7 +22,7 @@ func TestSnapshot(t *testing.T) {
 		{"same size, same second", []string{"printf A >a"}, "modified a"},
 		{"mode", []string{"chmod +x a"}, "modified a"},
 		{"ignored", []string{"echo >new.log; echo >kept.log"}, "modified kept.log"},
-		{"litter", []string{"mkdir -p node_modules dir/__pycache__ target dir/target; touch node_modules/x dir/__pycache__/x target/x dir/target/x"}, "added dir/target/x"},
+		{"litter", []string{"mkdir -p node_modules dir/__pycache__ target dir/target; touch dir/.millrun-X.tmp node_modules/x dir/__pycache__/x target/x dir/target/x"}, "added dir/target/x"},
 		{"litter taken back", []string{"printf '!node_modules\n!.venv\n' >>.gitignore; mkdir node_modules .venv; touch node_modules/x .venv/x"}, "modified .gitignore, added node_modules/x"},
 		{"nested repositories", []string{"git init -q n; git init -q n/m; git init -q empty; echo 1 >n/x; echo 2 >n/m/y; echo >n/z.log", "echo 3 >n/w"}, "added n/m/y, added n/w, added n/x"},
 		{"nested with a commit", []string{"git init -q n; cd n; echo 1 >x; git add x; git commit -qm x"}, "added n/x"},
