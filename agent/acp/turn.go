@@ -182,7 +182,11 @@ func (t *turn) announce(c *call) {
 	if t.meter != nil {
 		t.host.Emit(agent.Event{Type: agent.UsageEvent, Usage: new(t.meter.used().Partial())})
 	}
-	t.host.Emit(agent.Event{Type: agent.ToolCall, ID: c.id, Name: c.name, Message: cmp.Or(agent.CallSubject(c.input), c.title), Input: []byte(c.input)})
+	subject := agent.CallSubject(c.input)
+	if subject == "" && c.title != c.name {
+		subject = c.title
+	}
+	t.host.Emit(agent.Event{Type: agent.ToolCall, ID: c.id, Name: c.name, Message: subject, Input: []byte(c.input)})
 	c.announced, c.input = true, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -26,6 +27,7 @@ type Store struct {
 	// path is the database file; it is empty for a store in memory.
 	path     string
 	locksDir string
+	closed   atomic.Bool
 
 	// writing keeps each run's event batches in order.
 	writing sync.Mutex
@@ -41,6 +43,7 @@ type Store struct {
 func (s *Store) Close() error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	s.closed.Store(true)
 	return s.db.Close()
 }
 
@@ -91,6 +94,9 @@ func (s *Store) explain(err error) error {
 	}
 	if errors.Is(err, sqlite3.INTERRUPT) { // Only the end of a context interrupts a query.
 		return context.Canceled
+	}
+	if s.closed.Load() {
+		return agent.Errorf(record.InvalidInput, "the runtime is closed")
 	}
 	return agent.Errorf(record.StoreFailed, "the store %s failed: %v", s.path, err).WithHint("%s", remedy(err))
 }
