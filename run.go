@@ -1,10 +1,10 @@
 package millrun
 
 import (
-	"path/filepath"
 	"cmp"
 	"context"
 	"encoding/json"
+	"path/filepath"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/config"

@@ -2,6 +2,7 @@ package role
 
 import (
 	"strings"
+
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/text"

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/agent/acp"
 	"github.com/millrun/millrun/agent/claude"
@@ -18,6 +17,7 @@ import (
 	"github.com/millrun/millrun/agent/openai"
 	"github.com/millrun/millrun/agent/opencode"
 	"github.com/millrun/millrun/internal/config"
+	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/record"
 )
 
