@@ -50,7 +50,7 @@ func (c *Claim) Append(payload *record.Payload) {
 	s := c.store
 	if first {
 		s.mu.Lock()
-		s.unsaved = append(s.unsaved, c)
+		s.unsaved[c] = true
 		if s.flusher == nil {
 			s.flusher = time.AfterFunc(flushAfter, s.flush)
 		}
@@ -70,11 +70,11 @@ func (s *Store) flush() {
 	if s.flusher != nil {
 		s.flusher.Stop()
 	}
-	s.unsaved, s.flusher = nil, nil
+	s.unsaved, s.flusher = map[*Claim]bool{}, nil
 	s.mu.Unlock()
 
 	batches := map[*Claim]batch{}
-	for _, claim := range waiting {
+	for claim := range waiting {
 		if events, err := claim.take(nil); err == nil && len(events.lines) > 0 {
 			batches[claim] = events
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -195,5 +196,35 @@ func TestFollowEndsWithTheOwner(t *testing.T) {
 		if read != total {
 			t.Errorf("following from %s gave %d events, want %d", id, read, total)
 		}
+	}
+}
+
+func TestNoEventIsLostBetweenCommitsAndFlushes(t *testing.T) {
+	t.Parallel()
+	s, err := OpenMemory(t.Context(), t.TempDir())
+	must(t, err)
+	defer s.Close()
+	state := newState("r")
+	claim := create(t, s, state)
+	defer claim.Release()
+
+	const appended = 50_000
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for range appended {
+			claim.Append(text("x"))
+			runtime.Gosched()
+		}
+	}()
+	for round := 1; claim.Sequence() < appended; round++ {
+		if must(t, claim.Commit(&Transition{State: state})); round%20 == 0 {
+			s.flush()
+		}
+	}
+	<-done
+	must(t, claim.Commit(&Transition{State: state}))
+	if got := events(t, s, Cursor{Run: "r"}); int64(len(got)) != claim.Sequence() {
+		t.Errorf("the log has %d of %d events", len(got), claim.Sequence())
 	}
 }

@@ -54,7 +54,7 @@ func OpenMemory(ctx context.Context, dir string) (*Store, error) {
 }
 
 func open(ctx context.Context, dir, path, source string) (*Store, error) {
-	s := &Store{path: path, locksDir: filepath.Join(dir, "locks"), claims: map[string]*Claim{}}
+	s := &Store{path: path, locksDir: filepath.Join(dir, "locks"), claims: map[string]*Claim{}, unsaved: map[*Claim]bool{}}
 	if err := os.MkdirAll(s.locksDir, 0o700); err != nil {
 		return nil, s.explain(err)
 	}

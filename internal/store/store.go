@@ -34,7 +34,7 @@ type Store struct {
 
 	mu      sync.Mutex
 	claims  map[string]*Claim
-	unsaved []*Claim
+	unsaved map[*Claim]bool
 	flusher *time.Timer
 	poller  *time.Timer
 }
