@@ -96,7 +96,7 @@ func (s *Store) explain(err error) error {
 		return context.Canceled
 	}
 	if s.closed.Load() {
-		return agent.Errorf(record.InvalidInput, "the runtime is closed")
+		return agent.Errorf(record.StoreFailed, "the store has been closed, with its runtime")
 	}
 	return agent.Errorf(record.StoreFailed, "the store %s failed: %v", s.path, err).WithHint("%s", remedy(err))
 }
