@@ -49,22 +49,46 @@ func (w *work) unsettled(ctx context.Context, merged workspace.Merged, tree stri
 	if err != nil {
 		return nil, err
 	}
-	files, err := w.Repo.Files(ctx, tree)
-	if err != nil {
-		return nil, err
-	}
-	files = slices.DeleteFunc(files, func(file workspace.File) bool { return !slices.Contains(merged.Conflicts, file.Path) })
-	contents, err := w.Repo.Contents(ctx, files)
-	var marked []string
-	for _, file := range files {
-		if merged.SetAside(file.Path) || slices.ContainsFunc(slices.Collect(bytes.Lines(contents[file.Blob])), merged.IsMarker) {
-			marked = append(marked, file.Path)
-		}
-	}
+	marked, _, err := w.conflicted(ctx, merged, tree)
 	return slices.DeleteFunc(slices.Clone(merged.Conflicts), func(path string) bool {
 		decided := slices.Contains(kept, path) || slices.Contains(changed, path) || path == "." && len(changed) > 0
 		return decided && !slices.Contains(marked, path)
 	}), err
+}
+
+// conflicted sorts the merge's conflicting paths that tree has by whether they show their conflict.
+func (w *work) conflicted(ctx context.Context, merged workspace.Merged, tree string) (marked, unmarked []string, err error) {
+	files, err := w.Repo.Files(ctx, tree)
+	if err != nil {
+		return nil, nil, err
+	}
+	files = slices.DeleteFunc(files, func(file workspace.File) bool { return !slices.Contains(merged.Conflicts, file.Path) })
+	contents, err := w.Repo.Contents(ctx, files)
+	for _, file := range files {
+		if merged.SetAside(file.Path) || slices.ContainsFunc(slices.Collect(bytes.Lines(contents[file.Blob])), merged.IsMarker) {
+			marked = append(marked, file.Path)
+		} else {
+			unmarked = append(unmarked, file.Path)
+		}
+	}
+	return marked, unmarked, err
+}
+
+// undecided returns a merge with conflicts as the base of another. Where git shows
+// no marker it has kept one side's file, and a task that chose the same would seem
+// to have chosen nothing. Such a file gets content that is neither side's.
+func (w *work) undecided(ctx context.Context, merged workspace.Merged) (string, error) {
+	_, unmarked, err := w.conflicted(ctx, merged, merged.Tree)
+	if err != nil {
+		return "", err
+	}
+	files := make([]workspace.File, len(unmarked))
+	for i, path := range unmarked {
+		if files[i], err = w.Repo.Store(ctx, path, []byte("Earlier tasks conflicted in "+path+".\n")); err != nil {
+			return "", err
+		}
+	}
+	return w.Repo.Compose(ctx, merged.Tree, files)
 }
 
 // boundSettlement refuses a change that none of the goal's tasks could have made.

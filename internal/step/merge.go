@@ -122,8 +122,10 @@ func (w *work) mergeTrees(ctx context.Context, base, ours, theirs string, place 
 	if err == nil && len(merged.Conflicts) == 0 {
 		w.lineage().clean.Store(base+ours+theirs, merged.Tree)
 	}
-	if err != nil || len(merged.Conflicts) == 0 || place == nil {
+	if err != nil || len(merged.Conflicts) == 0 {
 		return merged.Tree, err
+	} else if place == nil {
+		return w.undecided(ctx, merged)
 	}
 	// What an agent has settled is kept, so that no crash has it paid for twice.
 	ref := RefPrefix(w.State) + "/merges/" + hash(fmt.Sprint(base, ours, theirs, w.State.Progress.Remerges))
