@@ -50,14 +50,19 @@ func timeGoal(b *testing.B, script string, opts millrun.GoalOptions) (cpu, wall 
 	return cpuUsed() - cpu, time.Since(began)
 }
 
-// BenchmarkGoalCPU reports the CPU for each task that adds a file, with git,
-// the store, the boundary and the agent's own shell.
+// BenchmarkGoalCPU reports the CPU for each task, with git, the store, the
+// boundary and the agent's own shell. Tasks that add a file each make the
+// repository grow with the goal; those that edit their column's file do not.
 func BenchmarkGoalCPU(b *testing.B) {
+	const add, edit = `echo x >"$MILLRUN_TASK"`, `echo "$MILLRUN_TASK" >"column$((${MILLRUN_TASK#t} % 4))"`
 	for _, n := range []int{200, 2000} {
-		for shape, graph := range map[string]*record.Graph{"independent": independent(n), "layered": layered(n, 4)} {
-			b.Run(fmt.Sprint(shape, "/", n), func(b *testing.B) {
+		for _, shape := range []struct {
+			name, script string
+			graph        *record.Graph
+		}{{"independent", add, independent(n)}, {"layered", add, layered(n, 4)}, {"editing", edit, layered(n, 4)}} {
+			b.Run(fmt.Sprint(shape.name, "/", n), func(b *testing.B) {
 				for b.Loop() {
-					cpu, _ := timeGoal(b, `echo x >"$MILLRUN_TASK"`, millrun.GoalOptions{Graph: graph})
+					cpu, _ := timeGoal(b, shape.script, millrun.GoalOptions{Graph: shape.graph})
 					b.ReportMetric(cpu.Seconds()*1000/float64(n), "cpu-ms/task")
 				}
 			})

@@ -74,8 +74,7 @@ func (r *Repo) Compose(ctx context.Context, tree string, files []File) (string, 
 	if err := scratch.updateIndex(ctx, entries, "--index-info"); err != nil {
 		return "", err
 	}
-	composed, err := scratch.git(ctx, "", "write-tree")
-	return strings.TrimSpace(composed), err
+	return scratch.writeTree(ctx)
 }
 
 // An Edit is one path that differs between two trees. The side that lacks the
@@ -131,10 +130,10 @@ func (w *Worktree) Rewritten(ctx context.Context, tree string) (files []File, er
 		if err := errors.Join(w.updateIndex(ctx, drop, "--force-remove", "--stdin"), w.updateIndex(ctx, add, "--remove", "--stdin")); err != nil {
 			return err
 		}
-		now, err = w.git(ctx, "", "write-tree")
+		now, err = w.writeTree(ctx)
 		return err
 	})
-	if now = strings.TrimSpace(now); err != nil || now == "" || now == tree {
+	if err != nil || now == "" || now == tree {
 		return nil, err
 	}
 	before, err := w.repo.Files(ctx, tree)

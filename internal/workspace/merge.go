@@ -20,16 +20,6 @@ import (
 	"github.com/millrun/millrun/internal/proc"
 )
 
-// Point makes ref, a name under refs/millrun/, hold an object and so keep it alive.
-func (r *Repo) Point(ctx context.Context, ref, object string) error {
-	if err := requireOwn(ref); err != nil {
-		return err
-	}
-	r.unlock(ref)
-	_, err := r.git(ctx, "update-ref", "--no-deref", ref, object)
-	return err
-}
-
 // Merged is the result of a merge that touched no worktree.
 type Merged struct {
 	// Tree has conflict markers in the files of Conflicts that are text.
@@ -119,7 +109,7 @@ func (r *Repo) merge(ctx context.Context, ours, theirs string, env ...string) (M
 	var out strings.Builder
 	_, err := r.run(ctx, call{
 		args: []string{"merge-tree", "--write-tree", "-z", "--name-only", "--end-of-options", ours, theirs}, stdout: &out, env: env,
-		config: []string{"merge.conflictStyle=diff3"},
+		config: []string{"merge.conflictStyle=diff3", treesOnly},
 	})
 	// A conflict is an exit status of 1 with a tree; a failure has no tree.
 	fields := strings.Split(out.String(), "\x00")

@@ -2,12 +2,14 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/crashpoint"
 	"github.com/millrun/millrun/record"
 )
 
@@ -121,11 +123,44 @@ func (r *Repo) commitUnder(ctx context.Context, ref string, c call) (string, err
 		return "", err
 	}
 	commit := strings.TrimSpace(out)
-	r.unlock(ref)
-	if _, err := r.git(ctx, "update-ref", "--no-deref", ref, commit); err != nil {
-		return "", err
+	return commit, r.Point(ctx, ref, commit)
+}
+
+// Point makes ref, a name under refs/millrun/, hold an object and so keep it alive.
+func (r *Repo) Point(ctx context.Context, ref, object string) error {
+	if err := requireOwn(ref); err != nil {
+		return err
 	}
-	return commit, nil
+	r.unlock(ref)
+	if !r.hasReftables() && r.writeLooseRef(ref, object) == nil {
+		return nil
+	}
+	_, err := r.git(ctx, "update-ref", "--no-deref", ref, object)
+	return err
+}
+
+func (r *Repo) hasReftables() bool { return isDir(filepath.Join(r.GitDir, "reftable")) }
+
+// writeLooseRef does what update-ref would, by the same lock, and spares a
+// process for each task of a goal. If it fails, git can try, and say why.
+func (r *Repo) writeLooseRef(ref, object string) error {
+	defer crashpoint.Around("git update-ref")()
+	lock := r.lockPath(ref)
+	if err := os.MkdirAll(filepath.Dir(lock), 0o777); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(lock, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(object + "\n")
+	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+		err = os.Rename(lock, strings.TrimSuffix(lock, ".lock"))
+	}
+	if err != nil {
+		r.unlock(ref)
+	}
+	return err
 }
 
 func requireOwn(ref string) error {

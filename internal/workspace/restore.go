@@ -28,7 +28,10 @@ func (w *Worktree) Restore(ctx context.Context, tree string) error {
 			if !slices.ContainsFunc(found.untracked, func(name string) bool {
 				return isIgnoreFile(name) || path.Base(name) == "Cargo.toml" || path.Base(name) == "pom.xml"
 			}) {
-				w.notePristine(n, found)
+				before := maps.Clone(n.Pristine)
+				if w.notePristine(n, found); maps.Equal(before, n.Pristine) {
+					return nil
+				}
 				return w.save(n)
 			}
 		}

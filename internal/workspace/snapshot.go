@@ -139,8 +139,7 @@ func (w *Worktree) snapshot(ctx context.Context, n *notes, save func(*notes) err
 	if err := w.updateIndex(ctx, add, "--add", "--remove", "--replace", "--stdin"); err != nil {
 		return "", err
 	}
-	out, err := w.git(ctx, "", "write-tree")
-	return strings.TrimSpace(out), err
+	return w.writeTree(ctx)
 }
 
 func (w *Worktree) updateIndex(ctx context.Context, lines []string, options ...string) error {

@@ -48,14 +48,30 @@ func (w *Worktree) admin(name string) string {
 
 // git runs a command on the worktree's files and our index.
 func (w *Worktree) git(ctx context.Context, stdin string, args ...string) (string, error) {
-	return w.repo.run(ctx, call{
+	return w.repo.run(ctx, w.call(stdin, args...))
+}
+
+// treesOnly is for a command that writes little but trees, which are mostly
+// hashes: compressing them takes time and saves little room.
+const treesOnly = "core.looseCompression=0"
+
+// writeTree returns the tree that the index makes.
+func (w *Worktree) writeTree(ctx context.Context) (string, error) {
+	c := w.call("", "write-tree")
+	c.config = append(c.config, treesOnly)
+	tree, err := w.repo.run(ctx, c)
+	return strings.TrimSpace(tree), err
+}
+
+func (w *Worktree) call(stdin string, args ...string) call {
+	return call{
 		args: args, stdin: stdin, dir: w.Path,
 		env: []string{"GIT_DIR=" + w.repo.GitDir, "GIT_WORK_TREE=" + w.Path, "GIT_INDEX_FILE=" + w.index},
 		config: []string{
 			"core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false", "core.untrackedCache=false", "index.version=2",
 			"core.ignoreStat=false", "core.trustctime=true", "core.checkStat=default", "core.safecrlf=false",
 		},
-	})
+	}
 }
 
 // coded gives a file system error a code.
@@ -194,7 +210,7 @@ func (w *Worktree) seedIndex(ctx context.Context, commit string) error {
 }
 
 func (w *Worktree) setHead(ctx context.Context, commit string) error {
-	if !isDir(filepath.Join(w.repo.GitDir, "reftable")) {
+	if !w.repo.hasReftables() {
 		return writeFile(w.admin("HEAD"), commit+"\n")
 	}
 	// With reftables the file is a stand-in, and only git can write the value.
