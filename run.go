@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"path/filepath"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/config"
 	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/fspath"
 	"github.com/millrun/millrun/internal/step"
 	"github.com/millrun/millrun/record"
 )
@@ -106,7 +106,7 @@ func (r *Runtime) keepOwnFilesOut(dirs []string) error {
 	}
 	for _, dir := range dirs {
 		for _, own := range []string{r.options.Home, userFile} {
-			if rel, err := filepath.Rel(dir, own); own != "" && err == nil && filepath.IsLocal(rel) {
+			if own != "" && fspath.Holds(dir, own) {
 				return agent.Errorf(record.InvalidInput, "an agent that may write %s could change millrun's own %s", dir, own).
 					WithHint("name a narrower folder, or move millrun's files out of it")
 			}

@@ -1,7 +1,6 @@
 package acp
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -9,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/fspath"
 )
 
 // decide answers a request for permission. It never grants one for good, which
@@ -61,7 +61,6 @@ func (t *turn) isRequestedMCP(c *call) bool {
 
 func (t *turn) isOutside(write agent.Event) bool {
 	return !slices.ContainsFunc(slices.Concat([]string{t.req.Dir}, t.req.AddDirs, t.req.Sandbox.Writable), func(dir string) bool {
-		relative, err := filepath.Rel(dir, write.Path)
-		return err == nil && filepath.IsLocal(relative)
+		return fspath.Holds(dir, write.Path)
 	})
 }

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/millrun/millrun/internal/fspath"
 )
 
 // maxFile is the largest file that the file tools handle.
@@ -67,7 +69,7 @@ func (w *workspace) locate(path string) (place, error) {
 		return place{}, err
 	}
 	for _, root := range w.roots {
-		if name, err := filepath.Rel(root.Name(), full); err == nil && filepath.IsLocal(name) {
+		if name, inside := fspath.Relative(root.Name(), full); inside {
 			return place{root, name}, nil
 		}
 	}
@@ -128,11 +130,15 @@ func (p place) inGit() bool {
 	return false
 }
 
+// temporaryBeside names a file that snapshots leave out, should it stay behind.
+func temporaryBeside(name string) string {
+	return filepath.Join(filepath.Dir(name), ".millrun-"+rand.Text()+".tmp")
+}
+
 // replaceFile writes a new file and renames it into place. A crash leaves the
 // old content or the new, and no other hard link to the old file is affected.
-// Snapshots leave out a temporary file of this name, should one stay behind.
 func replaceFile(root *os.Root, name string, data []byte, mode fs.FileMode) error {
-	temp := filepath.Join(filepath.Dir(name), ".millrun-"+rand.Text()+".tmp")
+	temp := temporaryBeside(name)
 	file, err := root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrun/millrun/internal/fspath"
 	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/internal/workspace"
 )
@@ -63,7 +64,7 @@ func Relocate(env []string, checkout, dir string) []string {
 	for _, name := range []string{"PATH", "PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH"} {
 		var entries []string
 		for _, entry := range filepath.SplitList(proc.Getenv(env, name)) {
-			if inside, err := filepath.Rel(checkout, entry); err == nil && filepath.IsLocal(inside) {
+			if inside, ok := fspath.Relative(checkout, entry); ok {
 				entries = append(entries, filepath.Join(dir, inside))
 				// Tools that are installed in the checkout are not in the worktree.
 				if name != "PATH" {

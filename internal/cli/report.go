@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/fspath"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
 )
@@ -234,7 +235,7 @@ func higherBudget(run *millrun.Run) (flags string) {
 func gitIn(root string) string {
 	here, _ := os.Getwd()
 	here, _ = filepath.EvalSymlinks(here)
-	if relative, err := filepath.Rel(root, here); err == nil && filepath.IsLocal(relative) {
+	if fspath.Holds(root, here) {
 		return "git"
 	}
 	return "git -C " + shellWord(root)

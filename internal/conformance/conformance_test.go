@@ -17,6 +17,7 @@ import (
 	"github.com/millrun/millrun/agent/openai"
 	"github.com/millrun/millrun/agent/opencode"
 	check "github.com/millrun/millrun/internal/agenttest"
+	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/millruntest"
 )
 
@@ -41,9 +42,6 @@ func TestBuiltInAdaptersPass(t *testing.T) {
 func wantDrift(t *testing.T, tests []test, name, detail string) {
 	t.Helper()
 	got := record(t.Context(), tests[slices.IndexFunc(tests, func(test test) bool { return test.name == name })])
-	if got.Status == NotChecked {
-		t.Skip(got.Details)
-	}
 	check.Equal(t, "status", got.Status, Drift)
 	check.Contains(t, "the details", strings.Join(got.Details, "\n"), detail)
 }
@@ -81,6 +79,9 @@ func hideFailure(result *agent.Result, _ error) error {
 
 func TestFakeCanFail(t *testing.T) {
 	t.Parallel()
+	if runtime.GOOS == "windows" {
+		t.Skip("the stand-in needs a POSIX shell")
+	}
 	for _, tt := range []struct {
 		check, detail string
 		fault         faulty
@@ -115,6 +116,12 @@ func TestTheSuiteCanFail(t *testing.T) {
 	} {
 		t.Run(tt.story, func(t *testing.T) {
 			t.Parallel()
+			if tt.story == "write-outside" && proc.Confinement() == "none" {
+				t.Skip("this system has no write boundary")
+			}
+			if (tt.story == "tools" || tt.story == "cancel") && runtime.GOOS == "windows" {
+				t.Skip("the story needs a POSIX shell")
+			}
 			subject := millruntest.Subject{Connect: func(modelURL string, _ *agent.Request) (agent.Adapter, error) {
 				tt.fault.Adapter = openai.Adapter{BaseURL: modelURL + "/v1", Model: "m"}
 				return tt.fault, nil

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/millrun/millrun/internal/fspath"
 )
 
 const unconfined = "none"
@@ -129,16 +131,10 @@ func absolute(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// holds reports whether path is dir or lies in it. Both are clean.
-func holds(dir, path string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
 func holdsAny(dir string, paths []string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool { return holds(dir, path) })
+	return slices.ContainsFunc(paths, func(path string) bool { return fspath.Holds(dir, path) })
 }
 
 func insideAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return holds(dir, path) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return fspath.Holds(dir, path) })
 }

@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+
+	"github.com/millrun/millrun/internal/fspath"
 )
 
 // toolchain is the places where a family of build tools must be able to write.
@@ -86,7 +88,7 @@ func (g *grants) addCaches(cmd *exec.Cmd) {
 			// A confined process could have left a link in a cache, to have its
 			// target granted the next time.
 			planted := slices.ContainsFunc(roots, func(root string) bool {
-				return holds(root, name) && !holds(g.paths.resolve(root), path)
+				return fspath.Holds(root, name) && !fspath.Holds(g.paths.resolve(root), path)
 			})
 			if planted || holdsAny(path, configuration) {
 				continue

@@ -11,6 +11,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/millrun/millrun/internal/fspath"
 	"github.com/millrun/millrun/internal/redact"
 )
 
@@ -50,7 +51,7 @@ func newTally(dir string, masker *redact.Masker) *tally {
 // relative returns a file's slash path in the worktree, or "" if it is elsewhere.
 func (t *tally) relative(file string) string {
 	for _, root := range t.roots {
-		if name, err := filepath.Rel(root, strings.TrimPrefix(file, "file://")); err == nil && filepath.IsLocal(name) {
+		if name, inside := fspath.Relative(root, strings.TrimPrefix(file, "file://")); inside {
 			return filepath.ToSlash(name)
 		}
 	}
