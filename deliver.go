@@ -21,6 +21,8 @@ type DeliverOptions struct {
 
 	Merge       *MergeOptions
 	PullRequest *Publication
+	// Queue is as in [ResumeOptions]. A refusal is then the error of the step's attempt.
+	Queue bool
 }
 
 // MergeOptions asks for a merge into a local branch.
@@ -71,6 +73,9 @@ func (r *Runtime) Deliver(ctx context.Context, id string, opts *DeliverOptions) 
 	driver, err := r.engine.Resume(ctx, id, &flow.Request{Now: time.Now(), Order: order})
 	if err != nil {
 		return nil, err
+	}
+	if opts.Queue {
+		return r.requeue(driver)
 	}
 	return r.driveOn(ctx, driver, performer, &opts.Watch)
 }

@@ -19,7 +19,8 @@ import (
 type EventsOptions struct {
 	// After is the last sequence number already seen.
 	After int64
-	// Follow waits for more events until the run ends, waits or loses its process.
+	// Follow waits for more events until the run ends, waits or loses its
+	// process. It goes on while the run is queued.
 	Follow bool
 	// OmitText leaves out what an agent writes and thinks as it goes, and the
 	// output of checks. That is nearly all of a log.

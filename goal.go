@@ -21,6 +21,8 @@ type GoalOptions struct {
 
 	// ID names the run. By default one is made up.
 	ID string
+	// Queue stores the run for [Runtime.Work] and returns at once.
+	Queue bool
 	// Dir is any folder of the repository; the current directory by default.
 	Dir string
 	// Base is the commit to build on; HEAD by default.
@@ -126,6 +128,7 @@ func (r *Runtime) Goal(ctx context.Context, objective string, opts *GoalOptions)
 		}
 		state.SetGraph(graph)
 	}
+	state.Queue = opts.Queue
 	return r.start(ctx, state, performer, &opts.Watch)
 }
 

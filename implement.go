@@ -20,6 +20,8 @@ type ImplementOptions struct {
 
 	// ID names the run. By default one is made up.
 	ID string
+	// Queue stores the run for [Runtime.Work] and returns at once.
+	Queue bool
 	// Dir is any folder of the repository; the current directory by default.
 	Dir string
 	// Base is the commit to build on; HEAD by default.
@@ -166,5 +168,6 @@ func (r *Runtime) Implement(ctx context.Context, ticket string, opts *ImplementO
 			return nil, err
 		}
 	}
+	state.Queue = opts.Queue
 	return r.start(ctx, state, performer, &opts.Watch)
 }

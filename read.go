@@ -3,6 +3,7 @@ package millrun
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/store"
@@ -40,7 +41,7 @@ type Page struct {
 func (r *Runtime) List(ctx context.Context, opts *ListOptions) (*Page, error) {
 	opts = cmp.Or(opts, &ListOptions{})
 	switch opts.Status {
-	case "", record.Queued, Running, Waiting, Succeeded, Failed, Cancelled:
+	case "", Queued, Running, Waiting, Succeeded, Failed, Cancelled:
 	default:
 		return nil, agent.Errorf(record.InvalidInput, "%q is not a status", opts.Status).WithHint("choose queued, running, waiting, succeeded, failed or cancelled")
 	}
@@ -62,4 +63,15 @@ func (r *Runtime) List(ctx context.Context, opts *ListOptions) (*Page, error) {
 		return &Page{Runs: runs[:limit], Next: runs[limit-1].ID}, nil
 	}
 	return &Page{Runs: runs}, nil
+}
+
+// Stopped returns the runs that have ended or begun to wait after a moment, and
+// still stand so, the earliest first. That moment is each one's UpdatedAt.
+func (r *Runtime) Stopped(ctx context.Context, after time.Time) ([]Summary, error) {
+	return r.store.Stopped(ctx, after)
+}
+
+// Counts returns how many runs are stored with each status.
+func (r *Runtime) Counts(ctx context.Context) (map[record.Status]int, error) {
+	return r.store.Counts(ctx)
 }

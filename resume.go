@@ -18,6 +18,9 @@ import (
 type ResumeOptions struct {
 	Watch
 
+	// Queue records the request, leaves the run for [Runtime.Work] and returns at
+	// once. If the run is queued already, the error is [ErrBusy].
+	Queue bool
 	// WaitID, if set, is the id of the wait that the decision is about. Should
 	// the run have moved on to another, the request is refused.
 	WaitID string
@@ -73,10 +76,6 @@ func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*
 	if err := flags.Validate(); err != nil {
 		return nil, err
 	}
-	agents, err := r.roster()
-	if err != nil {
-		return nil, err
-	}
 	roles := map[string]Role{flow.AnyRole: {Agent: opts.Agent}, flow.Developer: opts.Developer, flow.Reviewer: opts.Reviewer}
 	maps.DeleteFunc(roles, func(_ string, role Role) bool { return role.Agent == "" })
 	driver, err := r.engine.Resume(ctx, id, &flow.Request{
@@ -89,21 +88,35 @@ func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*
 		return nil, err
 	}
 	state := driver.State()
-	performer := &step.Performer{Roster: agents, Prompt: state.Settings.Prompt}
-	if opts.WaitID != "" && (state.Waiting == nil || state.Waiting.ID != opts.WaitID) {
+	performer, err := r.performerOf(ctx, state)
+	switch {
+	case opts.WaitID != "" && (state.Waiting == nil || state.Waiting.ID != opts.WaitID):
 		err = agent.Errorf(record.InvalidInput, "run %s has moved on since it asked", id).WithHint("see what it needs now: millrun status %s", id)
-	} else if state.Kind != record.KindRun && (state.Commit == "" || state.Progress.Order != nil) {
-		performer.Repos, err = r.repositoriesOf(ctx, state)
-	}
-	if err == nil && (opts.Limits != (Limits{}) || len(roles) > 0) {
+	case err == nil && (opts.Limits != (Limits{}) || len(roles) > 0):
 		// A missing agent, or a limit that cannot be measured, would be stored, and fail every later resume.
-		err = admit(agents, state)
+		err = admit(performer.Roster, state)
 	}
 	if err != nil {
 		driver.Release()
 		return nil, err
 	}
+	if opts.Queue {
+		return r.requeue(driver)
+	}
 	return r.driveOn(ctx, driver, performer, &opts.Watch)
+}
+
+// performerOf returns what drives a stored run, with the agents as they are configured now.
+func (r *Runtime) performerOf(ctx context.Context, state *flow.State) (*step.Performer, error) {
+	agents, err := r.roster()
+	if err != nil {
+		return nil, err
+	}
+	performer := &step.Performer{Roster: agents, Prompt: state.Settings.Prompt}
+	if state.Kind != record.KindRun && (state.Commit == "" || state.Progress.Order != nil) {
+		performer.Repos, err = r.repositoriesOf(ctx, state)
+	}
+	return performer, err
 }
 
 // Cancel stops a run from any process, and returns it once none of its

@@ -19,6 +19,8 @@ type RunOptions struct {
 
 	// ID names the run. By default one is made up.
 	ID string
+	// Queue stores the run for [Runtime.Work] and returns at once.
+	Queue bool
 	// Dir is where the agent works; the current directory by default.
 	Dir string
 	// AddDirs are further directories, with the same permission as Dir.
@@ -94,6 +96,7 @@ func (r *Runtime) Run(ctx context.Context, prompt string, opts *RunOptions) (*Ru
 		}
 		state.SetSeat(flow.Agent, flow.Seat{Session: session})
 	}
+	state.Queue = opts.Queue
 	return r.start(ctx, state, &step.Performer{Roster: agents, Prompt: prompt}, &opts.Watch)
 }
 

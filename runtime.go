@@ -46,6 +46,9 @@ type Runtime struct {
 	engine  *engine.Engine
 	mask    *redact.Masker
 
+	// queued tells a worker in this process that it need not wait for its next look.
+	queued chan struct{}
+
 	// closing ends when Close is called, and with it every run being driven.
 	closing context.Context
 	close   context.CancelFunc
@@ -55,7 +58,7 @@ type Runtime struct {
 
 // Open returns a runtime, creating its home if need be. A nil opts means the defaults.
 func Open(ctx context.Context, opts *Options) (*Runtime, error) {
-	r := &Runtime{options: *cmp.Or(opts, &Options{})}
+	r := &Runtime{options: *cmp.Or(opts, &Options{}), queued: make(chan struct{}, 1)}
 	if r.options.Env == nil {
 		r.options.Env = os.Environ()
 	}

@@ -139,7 +139,7 @@ func admit(agents *roster.Roster, state *flow.State) error {
 	return nil
 }
 
-// start admits a new run and drives it.
+// start admits a new run, and drives or queues it.
 func (r *Runtime) start(ctx context.Context, state *flow.State, performer *step.Performer, watch *Watch) (*Run, error) {
 	if err := admit(performer.Roster, state); err != nil {
 		return nil, err
@@ -155,6 +155,9 @@ func (r *Runtime) start(ctx context.Context, state *flow.State, performer *step.
 	driver, err := r.engine.Start(ctx, state)
 	if err != nil {
 		return nil, err
+	}
+	if state.Queue {
+		return r.enqueue(driver)
 	}
 	return r.drive(ctx, driver, performer, watch)
 }

@@ -23,6 +23,7 @@ type (
 
 // The statuses of a run.
 const (
+	Queued    = record.Queued
 	Running   = record.Running
 	Waiting   = record.Waiting
 	Succeeded = record.Succeeded

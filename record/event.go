@@ -6,7 +6,7 @@ import "github.com/millrun/millrun/agent"
 const EventSchema = "millrun.event.v1"
 
 // Workflow events. An in-place run reports its agent's events directly; every
-// run begins with run_started and ends with run_finished.
+// process that drives a run logs run_started, and the run ends with run_finished.
 const (
 	EventStepStarted     agent.EventType = "step_started"
 	EventStepSucceeded   agent.EventType = "step_succeeded"
@@ -14,6 +14,8 @@ const (
 	EventStepBlocked     agent.EventType = "step_blocked"
 	EventStepPaused      agent.EventType = "step_paused"
 	EventStepInterrupted agent.EventType = "step_interrupted"
+	// EventQueued says that the run has been left for a worker.
+	EventQueued agent.EventType = "run_queued"
 	// EventAgent wraps what a step's agent did, in [Payload.Agent].
 	EventAgent agent.EventType = "run_event"
 	// EventCheckOutput has the command in Name and a piece of its output in Text.

@@ -43,6 +43,10 @@ type Summary struct {
 	ID            string `json:"id"`
 	Kind          Kind   `json:"kind"`
 	Status        Status `json:"status"`
+	// Parent is the run whose budget this one spends from, if any. Its usage includes this one's.
+	Parent string `json:"parent,omitempty"`
+	// Queue says that the run is a worker's to drive: should one die, another takes it up.
+	Queue bool `json:"queue,omitempty"`
 	// Title is the first line of the ticket or prompt.
 	Title string `json:"title"`
 	// Dir is the repository's root, or the directory of an in-place run.
@@ -62,8 +66,6 @@ type Summary struct {
 type Run struct {
 	Summary
 
-	// Parent is the run whose budget this one spends from, if any.
-	Parent  string `json:"parent,omitempty"`
 	TraceID string `json:"traceId"`
 	// Output is the agent's final answer, or the developer's last summary.
 	Output string `json:"output"`

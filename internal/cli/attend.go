@@ -166,7 +166,7 @@ func (a *app) consult(ctx context.Context, run *millrun.Run) *millrun.ResumeOpti
 
 func runStatus(run *millrun.Run) int {
 	switch run.Status {
-	case millrun.Succeeded:
+	case millrun.Succeeded, millrun.Queued:
 		return exitOK
 	case millrun.Waiting:
 		return exitWaiting

@@ -71,6 +71,7 @@ are merged, and the merged tree is verified before it becomes a branch.`,
 	addWorkflowFlags(flags, &opts.Checks, &opts.Setup, &opts.Limits)
 	addLimits(flags, &opts.Limits)
 	publish.addFlags(flags)
+	addQueueFlag(flags, &opts.Queue)
 	how.addFlags(flags)
 	return command
 }

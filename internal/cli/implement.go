@@ -81,6 +81,7 @@ A ticket may be the URL of a GitHub issue. Several tickets are separate runs.`,
 	flags.StringVar(&opts.LowConfidence, "low-confidence", "", "`WHAT` an unsure architect does: ask (default) or proceed")
 	addLimits(flags, &opts.Limits)
 	publish.addFlags(flags)
+	addQueueFlag(flags, &opts.Queue)
 	how.addFlags(flags)
 	return command
 }

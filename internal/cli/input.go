@@ -99,3 +99,7 @@ func refuseZeroLimits(command *cobra.Command, _ []string) error {
 	}
 	return nil
 }
+
+func addQueueFlag(flags *pflag.FlagSet, queue *bool) {
+	flags.BoolVar(queue, "queue", false, "leave the run for a server or worker, and return at once")
+}

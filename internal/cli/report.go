@@ -31,6 +31,11 @@ func (r *report) field(label, value string) {
 // outcomeReport says how a run stopped, and what to type next.
 func outcomeReport(run *millrun.Run) string {
 	var r report
+	if run.Status == millrun.Queued {
+		r.headline(run)
+		r.next(run)
+		return r.String()
+	}
 	if run.Kind == record.KindRun && run.Status == millrun.Succeeded {
 		r.linef("run %s succeeded in %s · %s", run.ID, elapsed(run.ActiveMS), spending(run.Usage))
 		return r.String()
@@ -106,6 +111,8 @@ func (r *report) headline(run *millrun.Run) {
 		if !run.Waiting.Until.IsZero() {
 			r.field("resets", clock(run.Waiting.Until))
 		}
+	case run.Status == millrun.Queued:
+		r.linef("run %s is queued, for `millrun serve` or a worker", run.ID)
 	case run.Status == millrun.Cancelled:
 		r.linef("run %s was cancelled", run.ID)
 	case run.Status == millrun.Failed:
@@ -175,7 +182,7 @@ func (r *report) next(run *millrun.Run) {
 		commands = append(commands, "millrun diff "+run.ID)
 	}
 	switch wait := run.Waiting; {
-	case run.Status == millrun.Running:
+	case run.Status == millrun.Running, run.Status == millrun.Queued:
 		commands = []string{"millrun replay " + run.ID + " --follow", "millrun cancel " + run.ID}
 	case run.Status == millrun.Succeeded && run.Branch == "":
 		return

@@ -56,6 +56,7 @@ gets fresh attempts; budgets count from the run's start.`,
 	flags.StringVar(&reviewer, "reviewer", "", "`AGENT[:MODEL]` that takes over the review")
 	addWorkflowFlags(flags, &opts.Checks, &opts.Setup, &opts.Limits)
 	addLimits(flags, &opts.Limits)
+	addQueueFlag(flags, &opts.Queue)
 	how.addFlags(flags)
 	return command
 }

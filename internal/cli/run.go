@@ -62,6 +62,7 @@ The answer goes to standard output, and progress to standard error.`,
 	flags.StringVar(&schema, "schema", "", "JSON Schema `FILE` that the answer must match")
 	flags.StringVar(&opts.Session, "session", "", "`ID` of a conversation to continue")
 	addLimits(flags, &opts.Limits)
+	addQueueFlag(flags, &opts.Queue)
 	how.addFlags(flags)
 	return command
 }

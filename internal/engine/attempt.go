@@ -44,8 +44,7 @@ func (d *Driver) finishAttempt(done finished) {
 	step, outcome := done.job.Step, done.outcome
 	delete(d.running, step)
 	if outcome.Err != nil {
-		outcome.Err = new(*outcome.Err)
-		outcome.Err.Message, outcome.Err.Hint = d.engine.Mask(outcome.Err.Message), d.engine.Mask(outcome.Err.Hint)
+		outcome.Err = d.masked(outcome.Err)
 	}
 	for _, notice := range outcome.Notices {
 		d.state.Notice("%s", d.engine.Mask(notice))
@@ -59,6 +58,12 @@ func (d *Driver) finishAttempt(done finished) {
 	if outcome.Result != "" {
 		lastAttempt(d.edit(step)).Tree = outcome.Result
 	}
+}
+
+func (d *Driver) masked(err *agent.Error) *agent.Error {
+	safe := *err
+	safe.Message, safe.Hint = d.engine.Mask(err.Message), d.engine.Mask(err.Hint)
+	return &safe
 }
 
 func (d *Driver) endAttempt(id string, verdict flow.Verdict, cause *agent.Error, at time.Time) {

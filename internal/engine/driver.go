@@ -37,6 +37,8 @@ type Driver struct {
 	// heartbeat brings about a commit when no transition has, and due is when.
 	heartbeat *time.Timer
 	due       time.Time
+	// leaving is set once the run is to go back to the queue. It interrupts the steps that take too long.
+	leaving *time.Timer
 	// spent is what this process's invocations have used.
 	spent agent.Usage
 	// settled is the usage of the run's own invocations that are not under way.
@@ -69,7 +71,11 @@ func (d *Driver) Sequence() int64 { return d.claim.Sequence() }
 
 // Release gives the run up. It must be called exactly once.
 func (d *Driver) Release() {
-	d.heartbeat.Stop()
+	d.mu.Lock()
+	if d.heartbeat.Stop(); d.leaving != nil {
+		d.leaving.Stop()
+	}
+	d.mu.Unlock()
 	d.claim.Release()
 }
 
@@ -89,7 +95,7 @@ func (d *Driver) Drive(ctx context.Context, performer Performer) (*record.Run, e
 	defer d.mu.Unlock()
 
 	d.state.InvocationUsage = &d.spent
-	if decision := d.flow.Next(d.state); d.state.Status == record.Succeeded && len(decision.Ready) == 0 && decision.Wait == nil {
+	if d.settledForGood() {
 		return &d.state.Run, nil
 	}
 	err := d.begin(ctx, cancel)
@@ -112,12 +118,17 @@ func (d *Driver) Drive(ctx context.Context, performer Performer) (*record.Run, e
 	return nil, err
 }
 
+// settledForGood reports whether the run has succeeded, and nothing more is asked of it.
+func (d *Driver) settledForGood() bool {
+	decision := d.flow.Next(d.state)
+	return d.state.Status == record.Succeeded && len(decision.Ready) == 0 && decision.Wait == nil
+}
+
 func (d *Driver) begin(ctx context.Context, cancel context.CancelFunc) error {
 	d.clock = time.Now()
-	stored := d.state.Status != record.Queued
 	d.state.Status, d.state.Waiting, d.state.Error = record.Running, nil, nil
 	d.narrate(record.Payload{Event: agent.Event{Type: agent.RunStarted, Usage: new(d.state.Usage)}})
-	if !stored {
+	if !d.claim.Stored() {
 		return nil
 	}
 	return d.handleSignals(ctx, cancel, "")
@@ -130,6 +141,11 @@ func (d *Driver) advance(ctx context.Context, performer Performer, results chan<
 	if ctx.Err() != nil && (len(decision.Ready) > 0 || decision.Wait != nil || decision.Error != nil) {
 		decision = flow.Decision{Error: errCancelled()}
 	}
+	handOver := d.leaving != nil && len(decision.Ready) > 0
+	if handOver {
+		decision.Ready = nil
+	}
+
 	var launch []*Job
 	for _, task := range decision.Ready {
 		if d.running[task.Step] == nil {
@@ -137,7 +153,10 @@ func (d *Driver) advance(ctx context.Context, performer Performer, results chan<
 		}
 	}
 	if len(decision.Ready) == 0 {
-		if stopped = len(d.running) == 0; stopped {
+		if stopped = len(d.running) == 0; stopped && handOver {
+			d.state.HandOver()
+			d.queue()
+		} else if stopped {
 			d.conclude(decision)
 		}
 		d.abandonBackground()

@@ -62,6 +62,7 @@ func (e *Engine) Resume(ctx context.Context, id string, request *flow.Request) (
 		d.Release()
 		return nil, err
 	}
+	d.state.Queue = false
 	return d, nil
 }
 
@@ -177,8 +178,12 @@ func (d *Driver) signalStopped(ctx context.Context, signal store.Signal) error {
 	case signal.Kind == store.Cancel:
 		d.conclude(flow.Decision{Error: errCancelled()})
 	}
-	if d.state.Status == record.Running {
-		// Its owner has died, so it is at a step boundary already.
+	switch status := d.state.Status; {
+	case status == record.Running && d.state.Queue && signal.Kind == store.Steer:
+		d.state.HandOver()
+		d.queue()
+	case status == record.Running, status == record.Queued && signal.Kind == store.Pause:
+		// It has no owner, so it is at a step boundary already.
 		d.state.Pause("")
 		d.conclude(d.flow.Next(d.state))
 	}

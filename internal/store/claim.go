@@ -168,6 +168,9 @@ func (c *Claim) Release() {
 	close(c.changed)
 }
 
+// Stored reports whether the run has had its first commit.
+func (c *Claim) Stored() bool { return c.epoch > 0 }
+
 // Wake receives a value when the run has signals or its log has failed.
 func (c *Claim) Wake() <-chan struct{} { return c.wake }
 
@@ -217,16 +220,18 @@ func (c *Claim) writeState(tx *sql.Tx, t *Transition) error {
 	if err != nil {
 		return err
 	}
+	due, stopped := moment(rest.Due()), moment(stoppedAt(&rest))
 	if c.epoch == 0 {
 		c.epoch = 1
-		_, err := tx.Exec(`INSERT INTO runs (id, created, kind, status, parent, epoch, owner, turns, tokens, cost, summary, state)
-			VALUES ($1, $2, $3, $4, nullif($5, ''), 1, $6, $7, $8, $9, $10, $11)`,
+		_, err := tx.Exec(`INSERT INTO runs (id, created, kind, status, parent, epoch, owner, turns, tokens, cost, summary, state, due, stopped)
+			VALUES ($1, $2, $3, $4, nullif($5, ''), 1, $6, $7, $8, $9, $10, $11, $12, $13)`,
 			c.id, rest.CreatedAt.UnixMicro(), rest.Kind, rest.Status, rest.Parent, ownerName(),
-			t.Held.Turns, t.Held.Tokens, t.Held.CostUSD, string(summary), string(state))
+			t.Held.Turns, t.Held.Tokens, t.Held.CostUSD, string(summary), string(state), due, stopped)
 		return err
 	}
-	return c.owned(tx.Exec(`UPDATE runs SET status = $1, turns = $2, tokens = $3, cost = $4, summary = $5, state = $6 WHERE id = $7 AND epoch = $8`,
-		rest.Status, t.Held.Turns, t.Held.Tokens, t.Held.CostUSD, string(summary), string(state), c.id, c.epoch))
+	return c.owned(tx.Exec(`UPDATE runs SET status = $1, turns = $2, tokens = $3, cost = $4, summary = $5, state = $6, due = $7, stopped = $8
+		WHERE id = $9 AND epoch = $10`,
+		rest.Status, t.Held.Turns, t.Held.Tokens, t.Held.CostUSD, string(summary), string(state), due, stopped, c.id, c.epoch))
 }
 
 // owned turns a write that matched no row into the loss of the claim.

@@ -20,7 +20,7 @@ type Cursor struct {
 	Run string
 	// After is the last sequence number already seen.
 	After int64
-	// Follow waits for more for as long as a process drives the run.
+	// Follow waits for more for as long as a process drives the run, or it is queued.
 	Follow bool
 }
 
@@ -61,7 +61,7 @@ func (s *Store) follow(ctx context.Context, cursor Cursor, yield func([]byte) bo
 		var tick <-chan time.Time
 		if changed == nil {
 			// Once the owner has gone, one more pass reads its last events.
-			if cursor.Follow = s.driven(cursor.Run); !cursor.Follow {
+			if cursor.Follow = s.driven(cursor.Run) || s.awaitsWorker(ctx, cursor.Run); !cursor.Follow {
 				continue
 			}
 			tick = time.After(followEvery)

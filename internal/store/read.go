@@ -16,7 +16,7 @@ import (
 )
 
 // Get returns a run as it was last committed. A run whose process has died
-// reads as waiting for recovery, since that is what it is doing.
+// reads as waiting for recovery, or as queued if it is a worker's.
 func (s *Store) Get(ctx context.Context, id string) (*flow.State, error) {
 	// A cancelled transaction may cost the connection, which is all of a store in memory.
 	tx, err := s.db.BeginTx(context.WithoutCancel(ctx), &sql.TxOptions{ReadOnly: true})
@@ -32,7 +32,9 @@ func (s *Store) Get(ctx context.Context, id string) (*flow.State, error) {
 		for i, step := range state.Steps {
 			if step.Status == record.StepRunning {
 				state.Steps[i].Status, step.Attempts[len(step.Attempts)-1].Status = record.StepInterrupted, record.StepInterrupted
-				state.Waiting.Step = step.ID
+				if state.Waiting != nil {
+					state.Waiting.Step = step.ID
+				}
 			}
 		}
 	}
@@ -131,6 +133,10 @@ func (s *Store) markIfOrphaned(ctx context.Context, run *record.Summary) bool {
 	if status, _ := s.status(ctx, run.ID); status != record.Running {
 		return false
 	}
+	if run.Queue {
+		run.Status = record.Queued
+		return true
+	}
 	run.Status = record.Waiting
 	run.Waiting = &record.Wait{For: record.NeedRecovery, Message: "the process that drove this run has died"}
 	run.Error = &agent.Error{Code: record.Interrupted, Message: run.Waiting.Message, Retryable: true}
@@ -190,8 +196,12 @@ type listed struct {
 	summary []byte
 }
 
+func (row *listed) columns() []any {
+	return []any{&row.id, &row.created, &row.kind, &row.status, &row.summary}
+}
+
 func (s *Store) page(ctx context.Context, filter Filter, after listed) ([]listed, error) {
-	return collect(ctx, s.db, func(row *listed) []any { return []any{&row.id, &row.created, &row.kind, &row.status, &row.summary} },
+	return collect(ctx, s.db, (*listed).columns,
 		filter.query(), after.created, after.id, filter.Kind, filter.Status, filter.Limit)
 }
 
@@ -202,8 +212,8 @@ func (f Filter) query() string {
 	switch {
 	case f.Status != "":
 		query = columns + `($3 = '' OR kind = $3) AND status = $4`
-		// Runs that are stored as running may turn out to be waiting for recovery.
-		if f.Status == record.Waiting {
+		// Runs that are stored as running may turn out to have lost their process.
+		if f.Status == record.Waiting || f.Status == record.Queued {
 			query += ` UNION ALL ` + columns + `($3 = '' OR kind = $3) AND status = 'running'`
 		}
 	case f.Kind != "":

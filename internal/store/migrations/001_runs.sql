@@ -9,6 +9,8 @@ CREATE TABLE runs (
     parent  TEXT,
     epoch   BIGINT NOT NULL,           -- rises with each new owner
     owner   TEXT NOT NULL,
+    due     BIGINT,                    -- when a worker is to take it, if nobody holds it
+    stopped BIGINT,                    -- when it ended or began to wait
     turns   BIGINT NOT NULL,           -- spent or reserved, for a budget that runs share
     tokens  BIGINT NOT NULL,
     cost    DOUBLE PRECISION NOT NULL,
@@ -18,6 +20,8 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_age ON runs (created, id);
 CREATE INDEX runs_by_status ON runs (status, created, id);
 CREATE INDEX runs_by_kind ON runs (kind, created, id);
+CREATE INDEX runs_by_due ON runs (due) WHERE due IS NOT NULL;
+CREATE INDEX runs_by_stop ON runs (stopped) WHERE stopped IS NOT NULL;
 CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL;
 
 -- Settings and steps have rows of their own, so that a transition rewrites

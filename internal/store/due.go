@@ -1,0 +1,72 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/record"
+)
+
+// moment is a time as a column holds it, where NULL is the zero time.
+func moment(t time.Time) sql.NullInt64 {
+	return sql.NullInt64{Int64: t.UnixMicro(), Valid: !t.IsZero()}
+}
+
+// stoppedAt is when a run ended or began to wait, and zero while it is on its way.
+func stoppedAt(s *flow.State) time.Time {
+	if s.Status == record.Running || s.Status == record.Queued {
+		return time.Time{}
+	}
+	return s.UpdatedAt
+}
+
+// Due returns up to limit runs that a worker may take now, the oldest first,
+// and none that skip names.
+func (s *Store) Due(ctx context.Context, limit int, skip map[string]bool) ([]string, error) {
+	// Runs that other processes drive are among the candidates.
+	const othersAtMost = 1000
+	candidates, err := collect(ctx, s.db, func(id *string) []any { return []any{id} },
+		`SELECT id FROM runs WHERE due <= $1 ORDER BY due LIMIT $2`, time.Now().UnixMicro(), limit+len(skip)+othersAtMost)
+	var due []string
+	for _, id := range candidates {
+		if len(due) < limit && !skip[id] && !s.driven(id) {
+			due = append(due, id)
+		}
+	}
+	return due, s.explain(err)
+}
+
+// Stopped returns the runs that have ended or begun to wait after a moment, and
+// still stand so, the earliest first.
+func (s *Store) Stopped(ctx context.Context, after time.Time) ([]record.Summary, error) {
+	rows, err := collect(ctx, s.db, (*listed).columns,
+		`SELECT id, created, kind, status, summary FROM runs WHERE stopped > $1 ORDER BY stopped`, after.UnixMicro())
+	runs := make([]record.Summary, len(rows))
+	for i, row := range rows {
+		runs[i] = row.decode()
+	}
+	return runs, s.explain(err)
+}
+
+// Counts returns how many runs are stored with each status.
+func (s *Store) Counts(ctx context.Context) (map[record.Status]int, error) {
+	type count struct {
+		status record.Status
+		runs   int
+	}
+	rows, err := collect(ctx, s.db, func(row *count) []any { return []any{&row.status, &row.runs} }, `SELECT status, count(*) FROM runs GROUP BY status`)
+	counts := map[record.Status]int{}
+	for _, row := range rows {
+		counts[row.status] = row.runs
+	}
+	return counts, s.explain(err)
+}
+
+// awaitsWorker reports whether a worker is to take a run now.
+func (s *Store) awaitsWorker(ctx context.Context, id string) (awaits bool) {
+	// The next read reports a store that fails.
+	_ = s.db.QueryRowContext(ctx, `SELECT due IS NOT NULL AND stopped IS NULL FROM runs WHERE id = $1`, id).Scan(&awaits)
+	return awaits
+}
