@@ -34,7 +34,7 @@ func secretValues(env []string) []string {
 
 // secretsIn returns a variable's value if that is a secret, or else the secret parts of a URL.
 func secretsIn(name, value string) (secrets []string) {
-	if isSecret(suspicionOf(name), value) {
+	if suspected := suspicionOf(name); isSecret(suspected, value) && (suspected == certain || !isLabel(value)) {
 		return []string{value}
 	}
 	_, rest, isURL := strings.Cut(value, "://")
@@ -46,6 +46,11 @@ func secretsIn(name, value string) (secrets []string) {
 		// Where it stands alone, a password that reads as words may be the database's name too.
 		if password := rest[colon+1 : sign]; isSecret(possible, password) {
 			secrets = append(secrets, password)
+		}
+	}
+	if sign := strings.LastIndexByte(rest, '@'); sign > 0 {
+		if user, _, _ := strings.Cut(rest[:sign], ":"); isURLToken(user) {
+			secrets = append(secrets, user)
 		}
 	}
 	for parameter := range strings.SplitSeq(query, "&") {
@@ -106,6 +111,18 @@ func isSecret(name suspicion, value string) bool {
 	number := strings.Trim(value, digits+".,-") == ""
 	words := len(value) <= maxPhrase && run(value, 0, letter|underscore|hyphen|dot) == len(value)
 	return name == certain || !number && !words
+}
+
+// isLabel reports whether a value is a few words with one small number, such as v2-assets.
+func isLabel(value string) bool {
+	const mostDigits = 3
+	number := strings.IndexAny(value, digits)
+	if number < 0 || len(value) > maxPhrase || !strings.ContainsAny(value, "-_.") {
+		return false
+	}
+	const word = letter | underscore | hyphen | dot
+	after := run(value, number, digit)
+	return after-number <= mostDigits && run(value, 0, word) == number && run(value, after, word) == len(value)
 }
 
 func isPath(value string) bool {

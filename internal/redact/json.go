@@ -33,10 +33,8 @@ func (m *Masker) JSON(raw []byte) []byte {
 // maskLiteral masks a quoted string, given the one before it: a header's name
 // and its value are separate strings.
 func (m *Masker) maskLiteral(literal, previous string) string {
-	header := ""
-	if strings.HasSuffix(strings.ToLower(previous[max(0, len(previous)-16):]), `authorization"`) {
-		header = "Authorization: "
-	} else if !m.hasSecret(literal) {
+	header := headerNamed(previous)
+	if header == "" && !m.hasSecret(literal) {
 		return literal
 	}
 	var value string
@@ -44,6 +42,17 @@ func (m *Masker) maskLiteral(literal, previous string) string {
 		return m.String(literal)
 	}
 	return `"` + escape(strings.TrimPrefix(m.String(header+value), header)) + `"`
+}
+
+// headerNamed returns, for a quoted name that announces a secret, text that does so to the rules.
+func headerNamed(literal string) string {
+	switch end := len(literal) - len(`"`); {
+	case follows(literal, end, "authorization"):
+		return "Authorization: "
+	case follows(literal, end, "api-key"), follows(literal, end, "secret_access_key"), follows(literal, end, "SecretAccessKey"):
+		return "api-key: "
+	}
+	return ""
 }
 
 // literalEnd returns the position after the string that opens at text[start].

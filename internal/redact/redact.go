@@ -37,6 +37,8 @@ type Masker struct {
 	index   [1 << indexBits]uint16
 	buckets [][]rule
 	longest int
+	// initials has the bytes that some rule starts with.
+	initials [256]bool
 }
 
 // New returns a masker for the known token shapes and the secrets in env,
@@ -62,6 +64,7 @@ func (m *Masker) add(r rule) {
 		m.buckets = append(m.buckets, nil)
 	}
 	m.buckets[*slot] = append(m.buckets[*slot], r)
+	m.initials[r.prefix[0]] = true
 	m.longest = max(m.longest, len(r.prefix))
 }
 

@@ -17,6 +17,7 @@ func testMasker() *Masker {
 		"PGPASSWORD=postgres", "MAX_TOKENS=100000000", "USE_AUTH=true", "SSH_KEY=/home/me/.ssh/id", "GIT_AUTHOR_NAME=Some Body", "PWD=some-folder-1",
 		"SORT_KEY=created_at", "AUTH_SERVICE=auth-service", "TOKEN_TTL=86400000", "ADMIN_PASSWORD=Sunflowers", "BANK_API_KEY=9917263544182736",
 		"DATABASE_URL=postgres://u:p4ss/w,rd@h/db", "AUTH_URL=https://h.example/?realm=customers&token=opaque-value", "CACHE_URL=redis://shop:shop_cache@h",
+		"CACHE_KEY=v2-assets", "BUILD_KEY=deps-py311", "SESSION_KEY=k3-x9f-q2w", "QUEUE_URL=amqp://u:my-pass-1@h", "MIRROR_URL=https://0f9e8d7c6b5a49382716@h/x",
 	})
 }
 
@@ -42,11 +43,32 @@ func cases() map[string]string {
 		all[secret] = mask
 		all["a="+secret+" b"] = "a=[redacted] b"
 	}
+	for _, around := range [][3]string{
+		{"aws_secret_access_key = ", "wJ/" + random(37), "\n"},
+		{"export AWS_SECRET_ACCESS_KEY=", random(40), ""},
+		{`{"SecretAccessKey": "`, random(40), `"}`},
+		{"curl -H 'x-api-key: ", random(12), "' h"},
+		{`Set("X-API-Key", "`, strings.Repeat("0a1b", 30), `")`},
+		{"git clone https://", strings.Repeat("0a1b", 10), "@host/x.git"},
+		{"https://", random(20) + ":x-oauth-basic", "@host"},
+		{"Server=db;User Id=sa;Password=", "Tr0ub&dor<3", ";Pooling=true"},
+		{`"Server=db; PWD=`, "Marigolds", `"`},
+		{"jdbc:sqlserver://db;password=", "hunter22", "\nf(x)"},
+		{"a\nPassword=", "hunter22", ";"},
+		{"", "k3-x9f-q2w", ""}, {"", "my-pass-1", ""}, {"", "0f9e8d7c6b5a49382716", ""},
+	} {
+		all[around[0]+around[1]+around[2]] = around[0] + mask + around[2]
+	}
 	for _, plain := range []string{
 		"task-runner-with-a-very-long-name-2024", "token := next()", "task-" + strings.Repeat("0a1b", 10), "sk-learn-compatible-estimators",
 		"npm_config_registry hf_hub_download", "http://localhost:8080/a@b ssh://git@host:22/x", "postgres://%s:%s@%s https://u:${TOKEN}@h",
 		"Authorization: Bearer ${token}", "Authorization: Bearer YOUR_API_KEY", `if s == "` + edge("BEGIN") + `" {`,
 		"postgres 100000000 true /home/me/.ssh/id Some Body some-folder-1", "", "created_at services/auth-service 86400000 customers shop_cache",
+		"static/v2-assets/app.js deps-py311", "aws_secret_access_key=settings.AWS_SECRET_ACCESS_KEY, secretAccessKey: s3SecretAccessKey",
+		`"x-api-key": apiKey, x-api-key: $API_KEY, x-api-key: YOUR_API_KEY, ["x-api-key", "content-md5"], cache-key: a1b2c3d4e5`,
+		"ssh://deploy-production-01@host https://first.last@host", "this.password=hash2; password=input; connect(user=u, password=pw1234)",
+		"a=1;password=form.password;Password=read(1);", `";Password=" + p + ";Password={0};Password=${PW};Password=$pw;Password=%s;Password=<yours>;Password=****;"`,
+		"OLDPWD=/a/b;PWD=/home/me;",
 	} {
 		all[plain] = plain
 	}
@@ -74,9 +96,11 @@ func TestJSON(t *testing.T) {
 			t.Errorf("JSON(%s) = %q, %v, want %q", raw, got, err, want)
 		}
 	}
-	raw := `{"Authorization":"Bearer ` + random(12) + `","n":1}`
-	if got, want := string(m.JSON([]byte(raw))), `{"Authorization":"Bearer [redacted]","n":1}`; got != want {
-		t.Errorf("JSON(%s) = %s, want %s", raw, got, want)
+	for _, start := range []string{`{"Authorization":"Bearer `, `{"X-Api-Key":"`, `{"SecretAccessKey":"`, `{"aws_secret_access_key":"`} {
+		raw := start + random(12) + `","n":1}`
+		if got, want := string(m.JSON([]byte(raw))), start+`[redacted]","n":1}`; got != want {
+			t.Errorf("JSON(%s) = %s, want %s", raw, got, want)
+		}
 	}
 }
 
@@ -119,5 +143,21 @@ func BenchmarkString(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		m.String(text)
+	}
+}
+
+func BenchmarkStream(b *testing.B) {
+	source, err := os.ReadFile("redact.go")
+	if err != nil {
+		b.Fatal(err)
+	}
+	const chunk = 16 // A model's delta.
+	stream, text := testMasker().Stream(), string(source)
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		for at := 0; at < len(text); at += chunk {
+			stream.Write(text[at:min(len(text), at+chunk)])
+		}
+		stream.Flush()
 	}
 }

@@ -112,7 +112,7 @@ func shapes() []rule {
 			rules = append(rules, rule{prefix, match})
 		}
 	}
-	return rules
+	return append(rules, namedShapes()...)
 }
 
 // token matches a prefix followed by at least length bytes of class body.
@@ -192,7 +192,8 @@ func privateKey(s string, at, end int) span {
 	return got
 }
 
-// urlPassword matches the password of scheme://user:password@host.
+// urlPassword matches the password of scheme://user:password@host, and a token in
+// the user's place.
 func urlPassword(s string, _, end int) span {
 	const maxAuthority = 2048
 	stop := end
@@ -205,7 +206,16 @@ func urlPassword(s string, _, end int) span {
 	if colon >= 0 && colon < sign && !placeholder(authority[colon+1:sign]) {
 		got.from, got.to = end+colon+1, end+sign
 	}
+	if user, _, _ := strings.Cut(authority[:max(sign, 0)], ":"); isURLToken(user) {
+		got.from, got.to = end, end+sign
+	}
 	return got
+}
+
+// isURLToken reports whether a URL's user is a token rather than someone's name.
+func isURLToken(user string) bool {
+	const shortest = 16
+	return len(user) >= shortest && run(user, 0, urlSafe) == len(user) && looksGenerated(user)
 }
 
 // placeholder reports whether code or documentation stands where a secret would.
@@ -216,18 +226,14 @@ func placeholder(s string) bool {
 
 // authorization matches the credentials of an Authorization header.
 func authorization(s string, _, end int) span {
-	const maxSeparator = 12
-	start := end
-	for start < len(s) && start-end < maxSeparator && strings.IndexByte(" \t:=>,\"'`\\[]", s[start]) >= 0 {
-		start++
-	}
+	start, assigned := afterSeparator(s, end)
 	space := run(s, start, letter)
 	if space == len(s) {
 		return span{open: true}
 	}
 	scheme := s[start:space]
 	known := strings.EqualFold(scheme, "bearer") || strings.EqualFold(scheme, "basic") || strings.EqualFold(scheme, "token")
-	if !known || s[space] != ' ' || !strings.ContainsAny(s[end:start], ":=,") {
+	if !known || s[space] != ' ' || !assigned {
 		return span{}
 	}
 	from := space + 1

@@ -8,8 +8,8 @@ import (
 const (
 	// maxHeld is more than any real token or private key needs.
 	maxHeld = 16 << 10
-	// lookBehind is the context that startsWord reads.
-	lookBehind = 6
+	// lookBehind is the context that the rules read before an anchor.
+	lookBehind = 8
 )
 
 // Stream masks text that arrives in chunks. It is for one goroutine.
@@ -63,6 +63,9 @@ func (m *Masker) settled(s string, start int) (end int, clean bool) {
 		start, clean = secret.to, false
 	}
 	for at := max(start, len(s)-anchorLen+1); at < len(s); at++ {
+		if !m.initials[s[at]] {
+			continue
+		}
 		for _, rules := range m.buckets {
 			if slices.ContainsFunc(rules, func(r rule) bool { return r.prefix[0] == s[at] && strings.HasPrefix(r.prefix, s[at:]) }) {
 				return at, clean
