@@ -118,6 +118,9 @@ func cast(agents *roster.Roster, role record.Role) (_ record.Role, err error) {
 // that it fails before a model is paid rather than half way.
 func admit(agents *roster.Roster, state *flow.State) error {
 	settings := state.Settings
+	if err := refuseSecretModels(agents.Env, settings); err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(settings.Roles)) {
 		role := settings.Roles[name]
 		casts := []record.Role{role}
