@@ -71,9 +71,12 @@ func (r *Runtime) childDriver(parent *step.Performer) step.DriveChild {
 			return nil, agent.Errorf(record.InvalidInput, "the id %s, which a candidate needs, belongs to another run", child.ID)
 		}
 		performer := &step.Performer{Roster: parent.Roster, Repos: parent.Repos, Prompt: parent.Prompt}
-		if _, err := r.drive(ctx, driver, performer, &Watch{OnEvent: onEvent, OmitText: true}); err != nil {
+		run, err := r.drive(ctx, driver, performer, &Watch{OnEvent: onEvent, OmitText: true})
+		if err != nil {
 			return nil, err
 		}
-		return driver.State(), nil
+		stopped := driver.State()
+		stopped.Steps = run.Steps // A driver's state leaves them out.
+		return stopped, nil
 	}
 }

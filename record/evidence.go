@@ -1,6 +1,10 @@
 package record
 
-import "github.com/millrun/millrun/agent"
+import (
+	"slices"
+
+	"github.com/millrun/millrun/agent"
+)
 
 // EvidenceSchema is the value of [Evidence.SchemaVersion].
 const EvidenceSchema = "millrun.receipt.v1"
@@ -34,4 +38,34 @@ type Worker struct {
 	Step  string `json:"step"`
 	Agent string `json:"agent"`
 	Model string `json:"model,omitempty"`
+}
+
+// Workers returns, once each, the agents that the run has called and then those
+// that its chosen candidate called. A goal's tasks count as one step, "tasks".
+func (r *Run) Workers() []Worker {
+	var workers []Worker
+	add := func(worker Worker) {
+		if !slices.Contains(workers, worker) {
+			workers = append(workers, worker)
+		}
+	}
+	for _, step := range r.Steps {
+		name := step.ID
+		if _, isRole := r.Settings.Roles[name]; !isRole {
+			name = "tasks"
+		}
+		for _, attempt := range step.Attempts {
+			for _, call := range attempt.Invocations {
+				add(Worker{Step: name, Agent: call.Agent, Model: call.Model})
+			}
+		}
+	}
+	for _, rival := range r.Rivals {
+		if rival.Chosen {
+			for _, worker := range rival.Agents {
+				add(worker)
+			}
+		}
+	}
+	return workers
 }

@@ -126,6 +126,8 @@ type Rival struct {
 	Reason string      `json:"reason"`
 	Chosen bool        `json:"chosen"`
 	Usage  agent.Usage `json:"usage"`
+	// Agents are those that its run called, fallbacks included.
+	Agents []Worker `json:"agents,omitempty"`
 }
 
 // Base is the commit that a run builds on.

@@ -23,7 +23,7 @@ func Of(run *record.Run, setup []string) *record.Evidence {
 		SchemaVersion: record.EvidenceSchema, Run: run.ID, Tree: run.Tree, Base: run.Base.Commit, Verified: run.Verified,
 		ChecksFrom: run.Settings.ChecksFrom, Setup: append([]string{}, setup...), Copy: run.Settings.Copy,
 		Checks: []record.CheckResult{}, Findings: []record.Finding{}, TestChanges: run.Plan.TestChanges,
-		Approvals: run.Approvals, Usage: run.Usage,
+		Approvals: run.Approvals, Agents: run.Workers(), Usage: run.Usage,
 	}
 	if run.Receipt != nil {
 		evidence.NewTests = run.Receipt.NewTests
@@ -41,27 +41,6 @@ func Of(run *record.Run, setup []string) *record.Evidence {
 		evidence.Review.Criteria = slices.Clone(run.Review.Criteria)
 		for i, criterion := range run.Review.Criteria {
 			evidence.Review.Criteria[i].Evidence = text.Cut(strings.ReplaceAll(criterion.Evidence, run.Worktree+"/", ""), 200)
-		}
-	}
-	for _, step := range run.Steps {
-		for _, attempt := range step.Attempts {
-			for _, call := range attempt.Invocations {
-				worker := record.Worker{Step: step.ID, Agent: call.Agent, Model: call.Model}
-				if _, isRole := run.Settings.Roles[step.ID]; !isRole {
-					worker.Step = "tasks"
-				}
-				if !slices.Contains(evidence.Agents, worker) {
-					evidence.Agents = append(evidence.Agents, worker)
-				}
-			}
-		}
-	}
-	if len(run.Rivals) > 0 { // The winner worked in a run of its own.
-		for _, role := range []string{"developer", "reviewer"} {
-			if !slices.ContainsFunc(evidence.Agents, func(worker record.Worker) bool { return worker.Step == role }) {
-				cast := run.Settings.Roles[role]
-				evidence.Agents = append(evidence.Agents, record.Worker{Step: role, Agent: cast.Agent, Model: cast.Model})
-			}
 		}
 	}
 	return evidence

@@ -106,7 +106,9 @@ func rivalWait(s *State, lastResort bool) *record.Wait {
 func rivalStopped(s *State, index int, outcome *Outcome) Verdict {
 	// A rival that was cancelled on its own is out. One that was cancelled with its parent is not.
 	p, child, interrupted := &s.Progress, outcome.Rival, outcome.Err != nil
-	rival := record.Rival{Index: index, Run: child.ID, Agent: s.Settings.Rivals[index].Agent, Status: child.Status, Tree: child.Tree, Usage: child.Usage}
+	rival := record.Rival{
+		Index: index, Run: child.ID, Agent: s.Settings.Rivals[index].Agent, Status: child.Status, Tree: child.Tree, Usage: child.Usage, Agents: child.Workers(),
+	}
 	entry, verdict := Entry{Wait: child.Waiting}, Verdict{Status: record.StepFailed}
 	switch {
 	case child.Status == record.Succeeded:
@@ -152,7 +154,9 @@ func choose(s *State) {
 		return
 	}
 	winner := p.Entries[best]
-	s.Rivals[slices.IndexFunc(s.Rivals, func(r record.Rival) bool { return r.Run == s.RivalID(best) })].Chosen = true
+	for i, rival := range s.Rivals {
+		s.Rivals[i].Chosen = rival.Run == s.RivalID(best)
+	}
 	s.Settings = new(*s.Settings)
 	s.Settings.Roles = s.NewRival(best).Settings.Roles // The winner does any further work.
 	s.Plan, s.Receipt, s.Review, s.Findings, s.Output = winner.Plan, winner.Receipt, winner.Review, winner.Findings, winner.Output
