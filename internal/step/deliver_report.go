@@ -19,60 +19,126 @@ const maxSection = 6000
 func runMark(s *flow.State) string    { return "millrun run `" + s.Key() + "`" }
 func commitMark(s *flow.State) string { return "`millrun verify " + s.Commit + "`" }
 
-// public takes secrets and this machine's paths out of text that is to leave it.
-func (p *publication) public(s string) string {
-	s = strings.NewReplacer(p.State.Worktree+"/", "", p.Home, "$MILLRUN_HOME").Replace(s)
-	return redact.New(append(slices.Clip(p.Roster.Env), "GH_TOKEN="+p.client.Token)).String(s)
+// report is Markdown about a run, fit to leave this machine. Only millrun's own
+// words are markup.
+type report struct {
+	state *flow.State
+	// public takes secrets and this machine's paths out of text.
+	public func(string) string
+	blocks []string
+}
+
+func newReport(s *flow.State, home string, env []string) *report {
+	paths := []string{home, "$MILLRUN_HOME"}
+	if s.Worktree != "" {
+		paths = append([]string{s.Worktree + "/", ""}, paths...)
+	}
+	local, secrets := strings.NewReplacer(paths...), redact.New(env)
+	return &report{state: s, public: func(text string) string { return secrets.String(local.Replace(text)) }}
+}
+
+// Report describes a run of any kind, finished or not.
+func Report(s *flow.State, home string, env []string) string {
+	r := newReport(s, home, env)
+	r.blocks = append(r.blocks, fmt.Sprintf("## Run `%s`: %s", s.ID, s.Status))
+	if s.Waiting != nil {
+		r.section("Waiting for "+string(s.Waiting.For), s.Waiting.Message)
+	}
+	if s.Error != nil {
+		r.section("Error", s.Error.Error())
+	}
+	if s.Kind == record.KindRun {
+		r.section("Prompt", s.Settings.Prompt)
+		r.section("Answer", s.Output)
+	} else {
+		r.section("Ticket", s.Settings.Prompt)
+		r.change()
+	}
+	return r.String()
+}
+
+func (p *publication) report() *report {
+	return newReport(p.State, p.Home, append(slices.Clip(p.Roster.Env), "GH_TOKEN="+p.client.Token))
 }
 
 func (p *publication) title() string {
-	return text.Cut(forge.Defuse(subject(p.public(p.State.Settings.Prompt), p.State.Plan.Name)), 250)
+	return text.Cut(forge.Defuse(subject(p.report().public(p.State.Settings.Prompt), p.State.Plan.Name)), 250)
 }
 
-// body is the run's report. Only millrun's own words are Markdown.
 func (p *publication) body() string {
-	s := p.State
-	var blocks []string
-	section := func(heading string, lines ...string) {
-		if content := strings.TrimSpace(strings.Join(lines, "\n")); content != "" {
-			blocks = append(blocks, "### "+heading, forge.Verbatim(wrap(p.public(content)), maxSection))
-		}
-	}
-	if issue, ok := forge.ParseIssue(s.Settings.Issue); ok && issue.Host == p.client.Host {
-		blocks = append(blocks, fmt.Sprintf("Closes %s/%s#%d", issue.Owner, issue.Name, issue.Number))
+	r := p.report()
+	if issue, ok := forge.ParseIssue(p.State.Settings.Issue); ok && issue.Host == p.client.Host {
+		r.blocks = append(r.blocks, fmt.Sprintf("Closes %s/%s#%d", issue.Owner, issue.Name, issue.Number))
 	} else {
-		section("Ticket", s.Settings.Prompt)
+		r.section("Ticket", p.State.Settings.Prompt)
 	}
-	if !s.Verified {
-		blocks = append(blocks, "**This change is not verified.**")
-	}
+	r.change()
+	return r.String()
+}
 
+func (r *report) String() string { return strings.Join(r.blocks, "\n\n") + "\n" }
+
+func (r *report) section(heading string, lines ...string) {
+	if content := strings.TrimSpace(strings.Join(lines, "\n")); content != "" {
+		r.blocks = append(r.blocks, "### "+heading, forge.Verbatim(wrap(r.public(content)), maxSection))
+	}
+}
+
+// change adds what was planned and done, and the evidence for it.
+func (r *report) change() {
+	s := r.state
+	if !s.Verified {
+		r.blocks = append(r.blocks, "**This change is not verified.**")
+	}
+	if s.Plan == nil {
+		return
+	}
 	plan := []string{s.Plan.Proposal, ""}
 	if s.Settings.Graph != nil {
 		for _, task := range s.Settings.Graph.Tasks {
 			plan = append(plan, "- "+task.Title)
 		}
 	}
-	section("Plan", plan...)
-	section("Assumptions", s.Plan.Assumptions...)
+	r.section("Plan", plan...)
+	r.section("Assumptions", s.Plan.Assumptions...)
 	var revisions, tests []string
 	for _, note := range s.Notes {
 		if note.Kind == record.NoteRevision {
 			revisions = append(revisions, "- "+note.Text)
 		}
 	}
-	section("Revisions", revisions...)
-	section("What the agent says it did", s.Output)
-	section("Checks", standing(s))
+	r.section("Revisions", revisions...)
+	r.section("What the agent says it did", s.Output)
+	r.section("Checks", checkLines(s)...)
 	if s.Receipt != nil && s.Receipt.NewTests.Count > 0 {
 		tests = append(tests, fmt.Sprintf("%d new, of which %d fail without the change", s.Receipt.NewTests.Count, s.Receipt.NewTests.FailOnBase))
 	}
 	for _, change := range s.Plan.TestChanges {
 		tests = append(tests, change.Path+" may change: "+change.Why)
 	}
-	section("Tests", tests...)
-	section("Review", reviewLines(s)...)
-	return strings.Join(append(blocks, fmt.Sprintf("From %s. To hold the commit to its receipt: %s", runMark(s), commitMark(s))), "\n\n") + "\n"
+	r.section("Tests", tests...)
+	r.section("Review", reviewLines(s)...)
+	if s.Commit != "" {
+		r.blocks = append(r.blocks, fmt.Sprintf("From %s. To hold the commit to its receipt: %s", runMark(s), commitMark(s)))
+	}
+}
+
+// checkLines differs from a commit's message in that nothing need have been settled yet.
+func checkLines(s *flow.State) []string {
+	if s.Commit != "" {
+		return []string{standing(s)}
+	}
+	if s.Receipt == nil {
+		return nil
+	}
+	lines := []string{fmt.Sprintf("Last run on the tree %.12s:", s.Receipt.Tree)}
+	for _, check := range s.Receipt.Checks {
+		lines = append(lines, "- "+text.Line(check.String(), 200))
+	}
+	for _, finding := range s.Findings {
+		lines = append(lines, "- finding: "+text.Line(finding.Message, 200))
+	}
+	return lines
 }
 
 func reviewLines(s *flow.State) []string {
