@@ -18,6 +18,8 @@ import (
 	"github.com/millrun/millrun/internal/roster"
 	"github.com/millrun/millrun/internal/store"
 	"github.com/millrun/millrun/record"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/trace"
 )
 
 // Options configures a [Runtime]. The zero value is what the millrun command uses.
@@ -36,6 +38,8 @@ type Options struct {
 	// Backoff is the wait before each retry of a transient failure. Nil means
 	// 1, 3 and 9 seconds; an empty list means no retries.
 	Backoff []time.Duration
+	// TracerProvider receives a trace for each run; OpenTelemetry's global one by default.
+	TracerProvider trace.TracerProvider
 }
 
 // Runtime starts, drives and reads runs. It is safe for concurrent use, and any
@@ -65,6 +69,9 @@ func Open(ctx context.Context, opts *Options) (*Runtime, error) {
 	if r.options.Backoff == nil {
 		r.options.Backoff = []time.Duration{time.Second, 3 * time.Second, 9 * time.Second}
 	}
+	if r.options.TracerProvider == nil {
+		r.options.TracerProvider = otel.GetTracerProvider()
+	}
 	if err := r.makeHome(); err != nil {
 		return nil, agent.AsError(err, record.StoreFailed).WithHint("set MILLRUN_HOME to a folder that you can write to")
 	}
@@ -78,9 +85,10 @@ func Open(ctx context.Context, opts *Options) (*Runtime, error) {
 	}
 	r.mask = redact.New(r.options.Env)
 	r.engine = &engine.Engine{
-		Store: r.store,
-		Mask:  r.mask.String,
-		Reap:  func(ctx context.Context, state *flow.State) error { return proc.Reap(ctx, state.Key()) },
+		Store:  r.store,
+		Mask:   r.mask.String,
+		Tracer: r.options.TracerProvider.Tracer("github.com/millrun/millrun"),
+		Reap:   func(ctx context.Context, state *flow.State) error { return proc.Reap(ctx, state.Key()) },
 	}
 	r.closing, r.close = context.WithCancel(context.Background())
 	return r, nil

@@ -14,6 +14,8 @@ const (
 	EventStepBlocked     agent.EventType = "step_blocked"
 	EventStepPaused      agent.EventType = "step_paused"
 	EventStepInterrupted agent.EventType = "step_interrupted"
+	// EventSpan follows the end of an attempt, with its duration and its own usage.
+	EventSpan agent.EventType = "span"
 	// EventQueued says that the run has been left for a worker.
 	EventQueued agent.EventType = "run_queued"
 	// EventAgent wraps what a step's agent did, in [Payload.Agent].

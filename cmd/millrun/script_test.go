@@ -42,7 +42,7 @@ func TestScripts(t *testing.T) {
 		Setup:               func(env *testscript.Env) error { return setStage(env, stage, toolEnv) },
 		Condition:           func(string) (bool, error) { return proc.Confinement() != "none", nil }, // [confined]
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "field": field, "save": save, "waitfile": waitFile, "gone": gone,
+			"exits": exits, "field": field, "save": save, "waitfile": waitFile, "gone": gone, "collect": collect,
 		},
 	})
 }

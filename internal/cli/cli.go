@@ -170,6 +170,7 @@ type action func(ctx context.Context, rt *millrun.Runtime, args []string) error
 
 func (a *app) withRuntime(do action) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
+		defer a.exportTraces(command.Context())()
 		rt, err := millrun.Open(command.Context(), nil)
 		if err != nil {
 			return err

@@ -79,6 +79,7 @@ func (d *Driver) endAttempt(id string, verdict flow.Verdict, cause *agent.Error,
 		event.Code = cause.Code
 	}
 	d.announce(record.Payload{Event: event, Step: id, Attempt: attempt.Number, DurationMS: attempt.DurationMS})
+	d.noteSpan(id, attempt)
 }
 
 // conclude records why the run stops.

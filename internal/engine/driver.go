@@ -11,6 +11,7 @@ import (
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/store"
 	"github.com/millrun/millrun/record"
+	"go.opentelemetry.io/otel/trace"
 )
 
 // Driver is one process's hold on one run.
@@ -39,6 +40,9 @@ type Driver struct {
 	due       time.Time
 	// leaving is set once the run is to go back to the queue. It interrupts the steps that take too long.
 	leaving *time.Timer
+	// span is this drive's, and ended are the attempts that have none yet.
+	span  trace.Span
+	ended []ended
 	// spent is what this process's invocations have used.
 	spent agent.Usage
 	// settled is the usage of the run's own invocations that are not under way.
@@ -98,6 +102,8 @@ func (d *Driver) Drive(ctx context.Context, performer Performer) (*record.Run, e
 	if d.settledForGood() {
 		return &d.state.Run, nil
 	}
+	ctx, endSpan := d.startSpan(ctx)
+	defer endSpan()
 	err := d.begin(ctx, cancel)
 	for err == nil {
 		var stopped bool
@@ -275,11 +281,15 @@ func (d *Driver) commit() error {
 	d.next = store.Transition{}
 	// A crash forgets the time since the last commit: at most a hundredth of the limit.
 	d.commitIn(min(max(record.Duration(d.state.Settings.Limits.TimeoutMS)/100, 500*time.Millisecond), 15*time.Second))
-	if err == nil && d.OnStored != nil {
+	if err != nil {
+		return err
+	}
+	d.exportSpans()
+	if d.OnStored != nil {
 		d.OnStored()
 		d.OnStored = nil
 	}
-	return err
+	return nil
 }
 
 func (d *Driver) commitIn(wait time.Duration) {

@@ -16,6 +16,7 @@ import (
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/store"
 	"github.com/millrun/millrun/record"
+	"go.opentelemetry.io/otel/trace"
 )
 
 // Performer does the work of steps.
@@ -32,7 +33,8 @@ type Engine struct {
 	// returns once they are gone.
 	Reap func(ctx context.Context, state *flow.State) error
 	// Mask hides secrets in an error's text before it is stored.
-	Mask func(string) string
+	Mask   func(string) string
+	Tracer trace.Tracer
 
 	// reserving makes reading and taking from a shared budget one act.
 	reserving sync.Mutex

@@ -14,6 +14,7 @@ import (
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/store"
 	"github.com/millrun/millrun/record"
+	"go.opentelemetry.io/otel/trace/noop"
 )
 
 func must(t *testing.T, err error) {
@@ -36,7 +37,7 @@ func newEngine(t *testing.T, dir string) *Engine {
 	s, err := store.Open(t.Context(), dir)
 	must(t, err)
 	t.Cleanup(func() { s.Close() })
-	return &Engine{Store: s, Reap: func(context.Context, *flow.State) error { return nil }, Mask: strings.NewReplacer("hunter2", "***").Replace}
+	return &Engine{Store: s, Tracer: noop.Tracer{}, Reap: func(context.Context, *flow.State) error { return nil }, Mask: strings.NewReplacer("hunter2", "***").Replace}
 }
 
 func twoEngines(t *testing.T) (owner, other *Engine) {

@@ -16,7 +16,7 @@ func (s *State) Due() time.Time {
 	switch {
 	case s.Status == record.Queued, s.Status == record.Running && s.Queue:
 		return s.CreatedAt
-	case s.Status != record.Waiting || s.Waiting.For != record.NeedQuota || s.Parent != "" || s.Settings.Hosted:
+	case s.Waiting == nil || s.Waiting.For != record.NeedQuota || s.Parent != "" || s.Settings.Hosted:
 		return time.Time{}
 	case s.Waiting.Until.After(s.UpdatedAt):
 		return s.Waiting.Until

@@ -96,17 +96,14 @@ func (w *work) occupy(ctx context.Context, s *slot, tree string) error {
 	s.holds, w.dir = "", s.Path
 	port := strconv.Itoa(s.port)
 	w.env = []string{"PORT=" + port, "MILLRUN_PORT=" + port}
-	if holds == tree {
-		return nil
+	// What the slot holds from here on is not the work of the attempt that it names.
+	if err := s.DropMark(occupantMark); err != nil || holds == tree {
+		return err
 	} else if holds != "" {
 		return s.Restore(ctx, tree)
 	}
 	created, err := w.ensure(ctx, s.Worktree, tree)
-	if err != nil {
-		return err
-	}
-	// What the slot holds from here on is not the work of the attempt that it names.
-	if err := s.SetMark(occupantMark, ""); err != nil || created {
+	if err != nil || created {
 		return err
 	}
 	if edited, err := w.editedSubmodules(ctx, s); err != nil {

@@ -220,7 +220,7 @@ func (c *Claim) writeState(tx *sql.Tx, t *Transition) error {
 	if err != nil {
 		return err
 	}
-	due, stopped := moment(rest.Due()), moment(stoppedAt(&rest))
+	due, stopped := moment(t.State.Due()), moment(stoppedAt(&rest))
 	if c.epoch == 0 {
 		c.epoch = 1
 		_, err := tx.Exec(`INSERT INTO runs (id, created, kind, status, parent, epoch, owner, turns, tokens, cost, summary, state, due, stopped)

@@ -74,6 +74,9 @@ func (w *Worktree) SetMark(name, value string) error {
 	return w.coded(writeFile(w.markPath(name), value))
 }
 
+// DropMark forgets a value, if there is one.
+func (w *Worktree) DropMark(name string) error { return w.coded(os.RemoveAll(w.markPath(name))) }
+
 func (w *Worktree) markPath(name string) string {
 	return w.private(url.QueryEscape(name) + ".mark")
 }
