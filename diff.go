@@ -1,9 +1,11 @@
 package millrun
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/millrun/millrun/agent"
@@ -79,6 +81,42 @@ func (r *Runtime) Diff(ctx context.Context, id string) (*Diff, error) {
 		trees[part.PartID] = own.to
 	}
 	diff.Tree = trees.ID()
+	return diff, nil
+}
+
+// AttemptDiff returns what changed between the end of one attempt at a step and
+// the end of the attempt before it, or the run's base if there is none. Attempts
+// count from 1. A run over several repositories has no diff by attempt.
+func (r *Runtime) AttemptDiff(ctx context.Context, id, stepID string, number int) (*Diff, error) {
+	state, err := r.store.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if len(state.Settings.Repositories) > 0 {
+		return nil, agent.Errorf(record.InvalidInput, "run %s changes several repositories, so it has no diff by attempt", id).WithHint("see the whole change: millrun diff %s", id)
+	}
+	part := diffPart{from: state.Base.Commit}
+	if i := slices.IndexFunc(state.Steps, func(s record.Step) bool { return s.ID == stepID }); i >= 0 {
+		for _, attempt := range state.Steps[i].Attempts {
+			if attempt.Number < number {
+				part.from = cmp.Or(attempt.Tree, part.from)
+			} else if attempt.Number == number {
+				part.to = attempt.Tree
+			}
+		}
+	}
+	if part.to == "" {
+		return nil, agent.Errorf(record.InvalidInput, "run %s has no finished attempt %d at %q", id, number, stepID).WithHint("see its steps: millrun status %s", id)
+	}
+	repos, err := r.repositoriesOf(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	part.repo = repos[0]
+	diff := &Diff{Base: part.from, Tree: part.to, Files: []FileChange{}, mask: r.mask}
+	if err := diff.add(ctx, part); err != nil {
+		return nil, err
+	}
 	return diff, nil
 }
 

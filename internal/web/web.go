@@ -36,8 +36,9 @@ type Options struct {
 }
 
 type site struct {
-	rt  *millrun.Runtime
-	dir string
+	rt      *millrun.Runtime
+	dir     string
+	digests digests
 }
 
 // New returns the page, to be mounted at "/". It queues every start and decision,
@@ -49,9 +50,25 @@ func New(rt *millrun.Runtime, opts Options) http.Handler {
 	s := &site{rt: rt, dir: opts.Dir}
 	mux := http.NewServeMux()
 	for pattern, handle := range map[string]handler{
-		"GET /{$}":           s.board,
-		"GET /assets/{name}": asset,
-		"/":                  notFound,
+		"GET /{$}":                s.board,
+		"GET /new":                s.newRun,
+		"POST /new":               s.start,
+		"GET /runs/{id}":          s.about(s.overview),
+		"POST /runs/{id}":         s.about(s.decide),
+		"GET /runs/{id}/plan":     s.about(plan),
+		"GET /runs/{id}/checks":   s.about(checks),
+		"GET /runs/{id}/diff":     s.about(s.diff),
+		"GET /runs/{id}/file":     s.about(s.file),
+		"GET /runs/{id}/patch":    s.about(s.patch),
+		"GET /runs/{id}/activity": s.about(s.activity),
+		"GET /runs/{id}/log":      s.about(s.log),
+		"GET /spend":              s.spend,
+		"GET /agents":             s.agents,
+		"POST /agents":            s.probeAgents,
+		"GET /settings":           s.settings,
+		"POST /settings":          s.saveSettings,
+		"GET /assets/{name}":      asset,
+		"/":                       notFound,
 	} {
 		mux.Handle(pattern, handle)
 	}
@@ -78,7 +95,7 @@ func statusOf(problem *agent.Error) int {
 	switch problem.Code {
 	case record.NotFound:
 		return http.StatusNotFound
-	case record.Busy:
+	case record.Busy, millrun.ErrConfigChanged:
 		return http.StatusConflict
 	case record.IOFailed, record.StoreFailed, record.GitFailed, record.RecordCorrupt, record.EventLogCorrupt:
 		return http.StatusInternalServerError
@@ -114,6 +131,12 @@ func show(w http.ResponseWriter, r *http.Request, page templ.Component) error {
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	_, _ = body.WriteTo(w) // It fails only if nobody is left to tell.
+	return nil
+}
+
+// proceed sends the browser on after a form has been accepted.
+func proceed(w http.ResponseWriter, r *http.Request, address string) error {
+	http.Redirect(w, r, address, http.StatusSeeOther)
 	return nil
 }
 

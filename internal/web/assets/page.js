@@ -42,21 +42,19 @@ function patch(old, fresh) {
   }
   // A form is the person's. One that asks something else has another id.
   if (old.matches("form")) return;
-  const source = old.dataset.src;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  if (!source) morph(old, fresh);
-  else if (source !== old.dataset.src) load(old);
+  if (!old.dataset.src) morph(old, fresh);
 }
 
 function adopt(page) {
   document.title = page.title;
   morph(main, page.getElementById("main"));
-  main.querySelectorAll("details[open] > [data-src]:empty").forEach(load);
+  loadOpened();
 }
 
 // Short requests, and none from a hidden tab, leave the browser's few connections free.
@@ -87,17 +85,23 @@ setTimeout(watch, 1000);
 const problemIn = (html) => parse(html).querySelector(".problem") ?? html;
 const unreachable = "The server did not answer. Is millrun serve still running?";
 
+const loaded = new WeakMap();
 async function load(part) {
-  if (!part.parentElement.open) return part.replaceChildren();
+  const source = part.dataset.src;
+  if (loaded.get(part) === source) return;
+  loaded.set(part, source);
   try {
-    const response = await request(part.dataset.src);
+    const response = await request(source);
     const html = await response.text();
-    part.replaceChildren(...(response.ok ? parse(html).body.childNodes : [problemIn(html)]));
+    if (loaded.get(part) === source) part.replaceChildren(...(response.ok ? parse(html).body.childNodes : [problemIn(html)]));
   } catch {
+    loaded.delete(part);
     part.replaceChildren(unreachable);
   }
 }
-document.addEventListener("toggle", ({ target }) => target.querySelectorAll(":scope > [data-src]").forEach(load), true);
+const loadOpened = () => main.querySelectorAll("details[open] > [data-src]").forEach(load);
+document.addEventListener("toggle", loadOpened, true);
+loadOpened();
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
