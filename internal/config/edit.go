@@ -50,14 +50,14 @@ func Edit(path, content string, wanted *Project) (string, error) {
 	keys := slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(values)))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
-		if old[key] != values[key] {
+		if old[key] != values[key] || err != nil && values[key] == "" { // A zero that is written out may be the file's fault.
 			content = setKey(content, key, values)
 		}
 	}
 	return content, nil
 }
 
-// values maps the dotted key of everything that is set to its value, as TOML.
+// values maps each dotted key to its value as TOML, or to nothing if it is unset.
 func (p *Project) values() map[string]string {
 	values := map[string]string{
 		"agent": quote(p.Agent), "checks": quoteAll(p.Checks), "setup": quoteAll(p.Setup), "copy": quoteAll(p.Copy),
@@ -66,6 +66,7 @@ func (p *Project) values() map[string]string {
 		"review.min_score": whole(p.Review.MinScore), "review.min_security": whole(p.Review.MinSecurity), "review.min_aspect": whole(p.Review.MinAspect),
 		"gates.approve_before": quoteAll(p.Gates.ApproveBefore), "gates.low_confidence": quote(p.Gates.LowConfidence),
 	}
+	values["parallel_checks"], values["limits.cost_usd"] = "", ""
 	if p.ParallelChecks != nil {
 		values["parallel_checks"] = strconv.FormatBool(*p.ParallelChecks)
 	}
@@ -77,7 +78,6 @@ func (p *Project) values() map[string]string {
 		values[table+"agent"], values[table+"model"], values[table+"effort"] = quote(role.Agent), quote(role.Model), quote(role.Effort)
 		values[table+"stronger_model"], values[table+"fallback"] = quote(role.StrongerModel), quoteAll(role.Fallback)
 	}
-	maps.DeleteFunc(values, func(_, value string) bool { return value == "" })
 	return values
 }
 
@@ -195,7 +195,7 @@ func (s statement) replace(content, value string) string {
 func inlineTable(table string, values map[string]string) string {
 	var members []string
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if member, ok := strings.CutPrefix(key, table+"."); ok {
+		if member, ok := strings.CutPrefix(key, table+"."); ok && values[key] != "" {
 			members = append(members, member+" = "+values[key])
 		}
 	}

@@ -102,17 +102,13 @@ func schemaName(t reflect.Type, hint string) string {
 // completeDocument says what huma cannot tell from the handlers' types.
 func completeDocument(document *huma.OpenAPI) {
 	schemas := document.Components.Schemas
-	schemas.Schema(reflect.TypeFor[millrun.Event](), true, "")
-	for route, response := range map[string]struct{ mediaType, description string }{
-		"patch":  {"text/x-diff", "The unified diff."},
-		"report": {"text/markdown", "The report."},
-		"events": {"text/event-stream", "Messages whose data is an Event, then one named stopped with a Summary, or failed with a Failure."},
-	} {
-		document.Paths["/runs/{id}/"+route].Get.Responses["200"] = &huma.Response{
-			Description: response.description,
-			Content:     map[string]*huma.MediaType{response.mediaType: {Schema: &huma.Schema{Type: huma.TypeString}}},
-		}
+	describe := func(route, mediaType, description string, schema *huma.Schema) {
+		document.Paths["/runs/{id}/"+route].Get.Responses["200"] = &huma.Response{Description: description, Content: map[string]*huma.MediaType{mediaType: {Schema: schema}}}
 	}
+	describe("patch", "text/x-diff", "The unified diff.", &huma.Schema{Type: huma.TypeString})
+	describe("report", "text/markdown", "The report.", &huma.Schema{Type: huma.TypeString})
+	describe("events", "text/event-stream", "Messages whose data is an Event, then one named stopped with a Summary, or failed with a Failure.",
+		schemas.Schema(reflect.TypeFor[[]millrun.Event](), true, ""))
 	// A pointer to a struct that is never left out may be null.
 	for name, schema := range schemas.Map() {
 		for _, field := range reflect.VisibleFields(schemas.TypeFromRef("#/components/schemas/" + name)) {

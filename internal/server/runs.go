@@ -2,7 +2,9 @@ package server
 
 import (
 	"context"
+	"math"
 	"net/http"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -114,8 +116,14 @@ func (s *Server) resume(ctx context.Context, in *resumeRequest) (*runReply, erro
 func limitsOf(l record.Limits) millrun.Limits {
 	return millrun.Limits{
 		Attempts: l.Attempts, Turns: l.Turns, Tokens: l.Tokens, CostUSD: l.CostUSD,
-		Timeout: record.Duration(l.TimeoutMS), Idle: record.Duration(l.IdleMS), CheckTimeout: record.Duration(l.CheckTimeoutMS),
+		Timeout: duration(l.TimeoutMS), Idle: duration(l.IdleMS), CheckTimeout: duration(l.CheckTimeoutMS),
 	}
+}
+
+// duration keeps a huge number from wrapping round to a short time.
+func duration(ms int64) time.Duration {
+	const longest = math.MaxInt64 / int64(time.Millisecond)
+	return record.Duration(min(max(ms, -1), longest))
 }
 
 func (s *Server) cancel(ctx context.Context, in *OnRun) (*runReply, error) {

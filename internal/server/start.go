@@ -107,7 +107,7 @@ func (s *Server) queue(ctx context.Context, n newRun) (*millrun.Run, error) {
 			Queue: true, ID: n.ID, Dir: dir, Agent: n.Agent, Model: n.Model, Effort: n.Effort, Limits: limits,
 			Base: n.Base, Scope: n.Scope, Checks: n.Checks, Setup: n.Setup, Copy: n.Copy, ApproveBefore: n.ApproveBefore, PullRequest: n.PullRequest,
 			Planner: millrun.Role(n.Planner), Developer: millrun.Role(n.Developer), Permission: n.Permission,
-			Graph: n.Graph, Concurrency: n.Concurrency, Retry: n.Retry, TaskTimeout: record.Duration(n.TaskTimeoutMS),
+			Graph: n.Graph, Concurrency: n.Concurrency, Retry: n.Retry, TaskTimeout: duration(n.TaskTimeoutMS),
 		})
 	}
 	var repositories []millrun.Repository
