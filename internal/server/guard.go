@@ -88,9 +88,11 @@ func (g *guard) protect(next http.Handler) http.Handler {
 	})
 }
 
+func hostName(host string) string { return strings.ToLower((&url.URL{Host: host}).Hostname()) }
+
 // knowsHost refuses any name that someone else could have pointed at this machine.
 func (g *guard) knowsHost(host string) bool {
-	name := strings.ToLower((&url.URL{Host: host}).Hostname())
+	name := hostName(host)
 	_, notAddress := netip.ParseAddr(name)
 	return notAddress == nil || name == "localhost" || strings.HasSuffix(name, ".localhost") ||
 		slices.ContainsFunc(g.hosts, func(allowed string) bool { return strings.EqualFold(allowed, name) })
@@ -153,7 +155,15 @@ func challenge(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'")
 	w.WriteHeader(http.StatusUnauthorized)
 	_, _ = io.WriteString(w, logInPage)
+	// A cookie for plain localhost would also go to every other server there: see [Server.Link].
+	name := hostName(r.Host)
+	if ip, _ := netip.ParseAddr(name); name != "localhost" && !ip.IsLoopback() {
+		_, _ = io.WriteString(w, logInForm)
+	}
 }
+
+const logInForm = `<form><label>Or give the token: <input type="password" name="token" required autofocus></label> <button>Log in</button></form>
+`
 
 const logInPage = `<!doctype html>
 <html lang="en">
@@ -162,12 +172,8 @@ const logInPage = `<!doctype html>
 <meta name="color-scheme" content="light dark">
 <title>Log in · millrun</title>
 <style>body { font: 16px/1.5 system-ui, sans-serif; max-width: 34rem; margin: 15vh auto; padding: 0 1rem } input, button { font: inherit; padding: .3rem .6rem }</style>
-<main>
 <h1>Log in to millrun</h1>
 <p>Open the link that <code>millrun serve</code> printed when it started. Unless <code>MILLRUN_TOKEN</code> is set, each start makes a new link, and the old one stops working.</p>
-<form><label>Or give the token: <input type="password" name="token" required autofocus></label> <button>Log in</button></form>
-</main>
-</html>
 `
 
 // onlyJSON refuses the bodies that a browser would send without asking first.

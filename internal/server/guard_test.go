@@ -53,6 +53,9 @@ func TestLink(t *testing.T) {
 		t.Fatalf("the link's host %s shares its cookies with other servers", name)
 	}
 	host := "Host: " + link.Host
+	if !strings.Contains(s.call("GET /", "", anonymous, host).body, "<form") || strings.Contains(s.call("GET /", "", anonymous).body, "<form") {
+		t.Error("the token should be asked for under the link's host, and not under a shared one")
+	}
 	in := s.call("GET /runs/r1?tab=diff&"+link.RawQuery, "", anonymous, host)
 	cookie, err := http.ParseSetCookie(in.header.Get("Set-Cookie"))
 	must(t, err)
