@@ -11,8 +11,8 @@ import (
 	"github.com/millrun/millrun"
 )
 
-// wantLog reads a stream to its end, and wants the stored lines and the run's end.
-func (s *stage) wantLog(stream io.ReadCloser, id string, opts millrun.EventsOptions) {
+// wantLog reads a stream to its end, and wants the stored lines of r1 and its end.
+func (s *stage) wantLog(stream io.ReadCloser, opts millrun.EventsOptions) {
 	defer stream.Close()
 	all := slices.Collect(messages(stream))
 	if len(all) == 0 || all[len(all)-1].name != "stopped" || !strings.Contains(all[len(all)-1].data, `"status":"succeeded"`) {
@@ -25,7 +25,7 @@ func (s *stage) wantLog(stream io.ReadCloser, id string, opts millrun.EventsOpti
 			s.t.Errorf("the message %s holds %.100s", m.id, m.data)
 		}
 	}
-	if err := s.rt.Replay(s.t.Context(), &want, id, &opts); err != nil || got.String() != want.String() {
+	if err := s.rt.Replay(s.t.Context(), &want, "r1", &opts); err != nil || got.String() != want.String() {
 		s.t.Errorf("with %+v the stream has %d bytes and the log %d (%v)", opts, got.Len(), want.Len(), err)
 	}
 }
@@ -40,12 +40,12 @@ func TestEventsResumeAnywhere(t *testing.T) {
 	s.release("go")
 
 	var watchers sync.WaitGroup
-	watchers.Go(func() { s.wantLog(quiet, "r1", millrun.EventsOptions{OmitText: true}) })
+	watchers.Go(func() { s.wantLog(quiet, millrun.EventsOptions{OmitText: true}) })
 	resumed := 0
 	for m := range messages(first) {
 		if after, _ := strconv.ParseInt(m.id, 10, 64); after%7 == 1 || strings.Contains(m.data, `"terminal"`) {
 			_, _, stream := s.open("GET /api/v1/runs/r1/events?after=1", "", "Last-Event-ID: "+m.id)
-			watchers.Go(func() { s.wantLog(stream, "r1", millrun.EventsOptions{After: after}) })
+			watchers.Go(func() { s.wantLog(stream, millrun.EventsOptions{After: after}) })
 			resumed++
 		}
 	}
@@ -61,8 +61,8 @@ func TestAStalledWatcherHoldsNobodyUp(t *testing.T) {
 	_, _, stalled := s.open("GET /api/v1/runs/r1/events", "")
 	_, _, lively := s.open("GET /api/v1/runs/r1/events", "")
 	s.release("go")
-	s.wantLog(lively, "r1", millrun.EventsOptions{})
-	s.wantLog(stalled, "r1", millrun.EventsOptions{})
+	s.wantLog(lively, millrun.EventsOptions{})
+	s.wantLog(stalled, millrun.EventsOptions{})
 }
 
 func TestStreamsEndWithTheirClientOrServer(t *testing.T) {

@@ -121,7 +121,7 @@ func (s *stage) open(call, body string, headers ...string) (int, http.Header, io
 			request.Header.Set(name, value)
 		}
 	}
-	response, err := s.client.Do(request) //nolint:bodyclose // The caller does.
+	response, err := s.client.Do(request)
 	must(s.t, err)
 	return response.StatusCode, response.Header, response.Body
 }
