@@ -20,3 +20,7 @@ func (s *site) probeAgents(w http.ResponseWriter, r *http.Request) error {
 	}
 	return proceed(w, r, "/agents")
 }
+
+func missing(info millrun.AgentInfo) bool {
+	return info.Problem != nil && info.Problem.Class == millrun.NotInstalled
+}

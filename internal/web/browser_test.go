@@ -203,6 +203,22 @@ func killAndRecover(p *program, b *tab, replies chan<- scripted.Reply) {
 	if branch := gittest.Git(p.t, p.repo, "branch", "--list", "--format=%(refname)", "millrun/*"); gittest.Git(p.t, p.repo, "show", branch+":bye.txt") != "Goodbye" {
 		p.t.Errorf("%s lacks the edit from before the kill", branch)
 	}
+
+	cmd = p.command("implement", "--id", "regret", "--agent", "held", "Say more")
+	p.start(cmd)
+	reply(scripted.Say(saying(plan, "Add more.")))
+	reply(scripted.WriteFile("half.txt", "Half\n"))
+	reply(scripted.Hang())
+	if err := cmd.Process.Kill(); err != nil {
+		p.t.Fatal(err)
+	}
+	b.open("/runs/regret/diff")
+	b.sees("#files", "half.txt")
+	b.click("[value=discard]")
+	reply(scripted.Hang())
+	b.sees(".empty", "No changed file")
+	b.click("[value=cancel]")
+	b.sees(".decision", "The run was cancelled")
 }
 
 func drawGoal(p *program, b *tab) {

@@ -72,8 +72,11 @@ func (s *site) endOfLog(ctx context.Context, id string) (end int64, err error) {
 func (page *logExcerpt) add(event *millrun.Event) {
 	step, inner := unwrap(event)
 	line := logLine{Sequence: event.Sequence, At: time.UnixMilli(event.Timestamp), Step: step, kind: inner.Type}
+	if event.Event.Agent != nil && (inner.Type == agent.RunStarted || inner.Type == agent.RunFinished) {
+		return // The step's own events say as much.
+	}
 	switch inner.Type {
-	case agent.UsageEvent:
+	case agent.UsageEvent, record.EventSpan:
 		return
 	case agent.TextDelta, agent.ThinkingDelta, record.EventCheckOutput:
 		line.Text, line.Tone = inner.Text, onlyIf(inner.Type == agent.ThinkingDelta, "idle")

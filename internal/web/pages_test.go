@@ -158,6 +158,52 @@ func TestSteerCancelAndResume(t *testing.T) {
 	}
 }
 
+func TestFindingsAndRevision(t *testing.T) {
+	t.Parallel()
+	bend := writes(t, saying(done, "Changed the test too."), map[string]string{"word.txt": "new\n", "test.sh": "grep new word.txt\n"})
+	s := newSite(t, func(req *agent.Request, host *agent.Host) string {
+		switch schema := string(req.Schema) + req.Prompt; {
+		case req.Permission != agent.ReadOnly:
+			return bend(req, host)
+		case strings.Contains(schema, `"verdict"`):
+			return saying(review, "Fine.")
+		}
+		return saying(plan, "Change the word.")
+	})
+	gittest.Write(t, s.repo, map[string]string{"word.txt": "old\n", "test.sh": "grep old word.txt\n"})
+	gittest.Git(t, s.repo, "add", ".")
+	gittest.Git(t, s.repo, "commit", "-m", "Add a test")
+	s.start("r1", "implement", "Change the word", "checks", "sh test.sh")
+	run := s.await("r1", record.Waiting)
+	page := s.get("/runs/r1/checks").shows("The guard objects", "Finding: old-tests-fail")
+	s.post(http.StatusBadRequest, "/runs/r1", page.form("accept")).shows("tick the findings")
+	s.decide("r1", "accept", "finding", run.Findings[0].ID)
+	s.await("r1", record.Succeeded)
+	s.get("/runs/r1").shows("Findings: 1, of which 0 open")
+
+	s.decide("r1", "revise", "text", "Look again.")
+	s.get("/runs/r1").shows("Your revision", "Look again.")
+}
+
+func TestPause(t *testing.T) {
+	t.Parallel()
+	working, paused := make(chan struct{}), make(chan struct{})
+	s := newSite(t, func(*agent.Request, *agent.Host) string {
+		close(working)
+		select {
+		case <-paused:
+		case <-t.Context().Done():
+		}
+		return saying(plan, "Say hello.")
+	})
+	s.start("r1", "implement", "Greet")
+	<-working
+	s.decide("r1", "pause")
+	close(paused)
+	s.await("r1", record.Waiting)
+	s.get("/runs/r1").shows("paused on request", "Resume")
+}
+
 func TestBoard(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, says(saying(question, "Which tongue?")))

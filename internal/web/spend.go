@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/millrun/millrun"
@@ -122,5 +123,9 @@ func (s *spending) bars() (costs, perChange []chart.Bar) {
 
 // dollarAxis keeps apart ticks that are less than a cent from each other.
 func dollarAxis(usd float64) string {
-	return "$" + strconv.FormatFloat(math.Round(usd*1e6)/1e6, 'f', -1, 64)
+	exact := strconv.FormatFloat(math.Round(usd*1e6)/1e6, 'f', -1, 64)
+	if _, fraction, _ := strings.Cut(exact, "."); len(fraction) == 1 {
+		exact += "0"
+	}
+	return "$" + exact
 }

@@ -96,7 +96,7 @@ func spendView(s *spending) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "</div><p class=\"hint\">A change is accepted when its ticket or goal has succeeded, verified. Those that were not count towards its cost. A run counts in the ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "</div><p class=\"hint\">An accepted change is a ticket or goal that succeeded and was verified. Its cost includes a share of those that did not. A run counts in the ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

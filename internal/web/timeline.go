@@ -12,8 +12,19 @@ import (
 // lane is one step on the timeline.
 type lane struct {
 	record.Step
-	Took  time.Duration
 	Spans []*span
+}
+
+// took adds attempts up. Nobody timed one whose process has died.
+func took(spans ...*span) string {
+	var sum time.Duration
+	for _, s := range spans {
+		if s.Status == record.StepInterrupted && s.Took == 0 {
+			return "unknown"
+		}
+		sum += s.Took
+	}
+	return elapsed(sum)
 }
 
 // span is one attempt. From and Width are percentages of the time spent working.
@@ -36,7 +47,6 @@ func timelineOf(run *millrun.Run, now time.Time) []lane {
 			if s.Status = statusIn(run, attempt.Status); s.Status == record.StepRunning {
 				s.Took = max(now.Sub(s.StartedAt), 0)
 			}
-			l.Took += s.Took
 			l.Spans = append(l.Spans, s)
 		}
 		lanes, spans = append(lanes, l), append(spans, l.Spans...)

@@ -52,8 +52,11 @@ function patch(old, fresh) {
 }
 
 function adopt(page) {
+  const root = document.documentElement;
+  const following = document.getElementById("log") && scrollY > 0 && scrollY + innerHeight >= root.scrollHeight - 2;
   document.title = page.title;
   morph(main, page.getElementById("main"));
+  if (following) scrollTo(0, root.scrollHeight);
   loadOpened();
 }
 
@@ -118,7 +121,9 @@ document.addEventListener("submit", async (event) => {
     if (!response.ok) {
       outcome.replaceChildren(problemIn(html));
     } else if (!form.dataset.done) {
-      location.assign(response.url);
+      // It stays busy while the next page loads, or a second click would start a second run.
+      addEventListener("pagehide", () => (form.ariaBusy = null), { once: true });
+      return location.assign(response.url);
     } else {
       form.reset();
       outcome.replaceChildren(form.dataset.done);
