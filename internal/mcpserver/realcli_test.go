@@ -3,6 +3,7 @@
 package mcpserver_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -76,5 +77,31 @@ func TestRealClients(t *testing.T) {
 			}
 			s.user("verify", "millrun/add-sub", "--rerun")
 		})
+	}
+}
+
+// Codex loads the user's servers under millrun too, and passes them no MILLRUN_RUN.
+// Full permission takes away the write boundary, which would keep the server from the store.
+func TestOwnAgentCannotStartRuns(t *testing.T) {
+	t.Parallel()
+	model, err := mt.NewModel(mt.Script(mt.Call("exec", `text(ALL_TOOLS.map(tool => tool.name).join(" "))`), mt.Say("Done.")))
+	must(t, err)
+	defer model.Close()
+	s := newStage(t, build(t), realcli.Env(t, model.URL()))
+	gittest.Git(t, s.repo, "config", "user.name", "test")
+	gittest.Git(t, s.repo, "config", "user.email", "test@example.com")
+	settings, err := os.OpenFile(filepath.Join(proc.Getenv(s.env, "HOME"), ".codex", "config.toml"), os.O_APPEND|os.O_WRONLY, 0)
+	must(t, err)
+	_, err = fmt.Fprintf(settings, "\n[mcp_servers.millrun]\ncommand = %q\nargs = ['mcp']\nrequired = true\nenv_vars = ['MILLRUN_HOME']\n", s.binary)
+	must(t, errors.Join(err, settings.Close()))
+	gittest.Write(t, s.repo, map[string]string{"plan.json": `{"tasks":[{"id":"T1","title":"Look","objective":"Name your tools"}]}`})
+
+	out, _ := s.command(s.binary, "goal", "--plan", "plan.json", "--agent", "codex", "--permission", "full").CombinedOutput()
+	var tools string
+	for _, request := range model.Requests() {
+		tools += strings.Join(request.ToolResults, " ")
+	}
+	if !strings.Contains(tools, "mcp__millrun__watch") || strings.Contains(tools, "mcp__millrun__implement") {
+		t.Errorf("the agent has the tools %q, want watch and not implement\n%s", tools, out)
 	}
 }

@@ -228,7 +228,7 @@ func handOver(s *stage, end func(*client) error) {
 	}
 	must(s.T, end(c))
 	must(s.T, c.exited())
-	<-watched
+	s.Log("the watch ended with its server:", <-watched)
 	if got := second.call("list", `{}`).Runs[0]; got.Status != "queued" {
 		s.Fatalf("got %+v, want it back in the queue", got)
 	}
