@@ -96,7 +96,9 @@ func newSite(t testing.TB, main actor) *site {
 	worked := make(chan error)
 	go func() { worked <- s.Work(t.Context(), nil) }()
 	t.Cleanup(func() {
-		<-worked
+		if err := <-worked; err != nil {
+			t.Error(err)
+		}
 		s.Close()
 	})
 	s.page = web.New(s.Runtime, web.Options{Dir: s.repo})
@@ -134,10 +136,10 @@ func (s *site) post(status int, address string, form url.Values, fields ...strin
 	return page
 }
 
-// decide sends one of the forms on a run's page.
-func (s *site) decide(id, form string, fields ...string) {
+// decide sends one of the forms on the page of the run "r1".
+func (s *site) decide(form string, fields ...string) {
 	s.t.Helper()
-	s.post(http.StatusSeeOther, "/runs/"+id, s.get("/runs/"+id).form(form), fields...)
+	s.post(http.StatusSeeOther, "/runs/r1", s.get("/runs/r1").form(form), fields...)
 }
 
 // await waits until a run stops, and wants it to have stopped so.

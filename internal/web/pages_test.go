@@ -85,7 +85,7 @@ func TestHostileTextStaysText(t *testing.T) {
 	s.start("r1", "implement", "Greet "+hostile)
 	s.await("r1", record.Waiting)
 	examine("/", "/runs/r1")
-	s.decide("r1", "answer", "text", hostile)
+	s.decide("answer", "text", hostile)
 	s.await("r1", record.Succeeded)
 	s.start("g1", "goal", hostile)
 	s.await("g1", record.Succeeded)
@@ -109,7 +109,7 @@ func TestDecisions(t *testing.T) {
 	stale := s.get("/runs/r1/diff").form("approve")
 
 	s.post(http.StatusBadRequest, "/runs/r1", s.get("/runs/r1").form("reject"), "text", " ").shows("the note that says what to change is missing")
-	s.decide("r1", "reject", "text", "Greet the world.")
+	s.decide("reject", "text", "Greet the world.")
 	s.await("r1", record.Waiting)
 	s.post(http.StatusConflict, "/runs/r1", stale).shows("has moved on")
 	if run := s.await("r1", record.Waiting); len(run.Approvals) > 0 {
@@ -125,16 +125,16 @@ func TestDecisions(t *testing.T) {
 	s.get("/runs/r1/diff?attempt=3").shows("no finished attempt 3")
 	s.get("/runs/r1/patch").shows("+++ b/first.txt")
 
-	s.decide("r1", "approve")
+	s.decide("approve")
 	s.await("r1", record.Succeeded)
 	gittest.Write(t, s.repo, map[string]string{"hello.txt": "mine"})
-	s.decide("r1", "merge")
+	s.decide("merge")
 	s.await("r1", record.Succeeded)
 	s.get("/runs/r1").lacks("Merged into").shows("hello.txt", "Findings that may stand")
 	if err := os.Remove(filepath.Join(s.repo, "hello.txt")); err != nil {
 		t.Fatal(err)
 	}
-	s.decide("r1", "merge")
+	s.decide("merge")
 	s.await("r1", record.Succeeded)
 	s.get("/runs/r1").shows("Merged into main").lacks("Findings that may stand")
 	if got := gittest.Git(t, s.repo, "show", "main:hello.txt"); got != "hello\nworld" {
@@ -148,11 +148,11 @@ func TestSteerCancelAndResume(t *testing.T) {
 	s := newSite(t, says(saying(plan, "Say hello.")))
 	s.start("r1", "implement", "Greet", "gate", "plan")
 	s.await("r1", record.Waiting)
-	s.decide("r1", "steer", "text", "Be brief.")
-	s.decide("r1", "cancel")
+	s.decide("steer", "text", "Be brief.")
+	s.decide("cancel")
 	s.await("r1", record.Cancelled)
 	s.get("/runs/r1").shows("The run was cancelled", "Be brief.")
-	s.decide("r1", "resume", "attempts", "7")
+	s.decide("resume", "attempts", "7")
 	if got := s.await("r1", record.Waiting).Settings.Limits.Attempts; got != 7 {
 		t.Errorf("attempts = %d, want 7", got)
 	}
@@ -177,11 +177,11 @@ func TestFindingsAndRevision(t *testing.T) {
 	run := s.await("r1", record.Waiting)
 	page := s.get("/runs/r1/checks").shows("The guard objects", "Finding: old-tests-fail")
 	s.post(http.StatusBadRequest, "/runs/r1", page.form("accept")).shows("tick the findings")
-	s.decide("r1", "accept", "finding", run.Findings[0].ID)
+	s.decide("accept", "finding", run.Findings[0].ID)
 	s.await("r1", record.Succeeded)
 	s.get("/runs/r1").shows("Findings: 1, of which 0 open")
 
-	s.decide("r1", "revise", "text", "Look again.")
+	s.decide("revise", "text", "Look again.")
 	s.get("/runs/r1").shows("Your revision", "Look again.")
 }
 
@@ -198,7 +198,7 @@ func TestPause(t *testing.T) {
 	})
 	s.start("r1", "implement", "Greet")
 	<-working
-	s.decide("r1", "pause")
+	s.decide("pause")
 	close(paused)
 	s.await("r1", record.Waiting)
 	s.get("/runs/r1").shows("paused on request", "Resume")
