@@ -20,6 +20,8 @@ import (
 type CleanOptions struct {
 	// IDs names the runs to look at. By default that is all of them.
 	IDs []string
+	// Dir is a checkout. With a [Database] and no IDs, the runs that have refs on its remote are looked at too.
+	Dir string
 	// Force removes work that is on no branch, too. It needs IDs.
 	Force bool
 	// DryRun reports what would be removed, and removes nothing.
@@ -48,6 +50,11 @@ func (r *Runtime) Clean(ctx context.Context, opts *CleanOptions) ([]Cleaned, err
 		if ids, err = r.withWorktrees(); err != nil {
 			return nil, err
 		}
+		shipped, err := r.withRemoteRefs(ctx, opts.Dir)
+		if err != nil {
+			return nil, err
+		}
+		ids = slices.Compact(slices.Sorted(slices.Values(append(ids, shipped...))))
 	}
 	if len(opts.IDs) == 0 && !opts.DryRun {
 		// These are only remembered check results: the next run finds them out again.
@@ -118,6 +125,9 @@ func (r *Runtime) cleanRun(ctx context.Context, id string, opts *CleanOptions) (
 	if state.Kind == record.KindRun {
 		return "it worked in place, and has no files of its own", nil
 	}
+	if state.Roams() {
+		return r.cleanRoaming(ctx, state, opts)
+	}
 	repos, err := r.repositoriesOf(ctx, state)
 	if err != nil {
 		if opts.Force && !opts.DryRun {
@@ -134,11 +144,8 @@ func (r *Runtime) cleanRun(ctx context.Context, id string, opts *CleanOptions) (
 		return reason, err
 	}
 	for i, part := range state.Parts() {
-		home, repo := r.options.Home, repos[i]
-		for _, worktree := range append(step.Slots(repo, home, part), step.Worktree(repo, home, part), repo.Worktree(step.CleanRoomPath(home, part))) {
-			err = errors.Join(err, worktree.Remove(ctx))
-		}
-		if err := errors.Join(err, repo.DeleteRefs(ctx, step.RefPrefix(part))); err != nil {
+		err := errors.Join(step.RemoveWorktrees(ctx, repos[i], r.options.Home, part), repos[i].DeleteRefs(ctx, step.RefsOf(part)))
+		if err != nil {
 			return "", err
 		}
 	}
@@ -161,7 +168,7 @@ func (r *Runtime) undelivered(ctx context.Context, repo *workspace.Repo, state *
 			return "it is a candidate that was not delivered", nil //nolint:nilerr // In doubt it is kept.
 		}
 	}
-	if discarded, err := repo.Refs(ctx, step.RefPrefix(state)+"/discarded"); err != nil {
+	if discarded, err := repo.Refs(ctx, step.RefsOf(state)+"/discarded"); err != nil {
 		return "", err
 	} else if len(discarded) > 0 && state.Status != Succeeded {
 		return "edits that were rolled back are on no branch", nil

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/millrun/millrun/agent"
-	"github.com/millrun/millrun/internal/engine"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/step"
+	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
 )
 
@@ -51,10 +51,6 @@ func (r *Runtime) Deliver(ctx context.Context, id string, opts *DeliverOptions) 
 	if (opts.Merge == nil) == (opts.PullRequest == nil) {
 		return nil, agent.Errorf(record.InvalidInput, "say how to deliver: either --merge or --pr")
 	}
-	agents, err := r.roster()
-	if err != nil {
-		return nil, err
-	}
 	stored, err := r.store.Get(ctx, id)
 	if err == nil {
 		err = stored.CheckDeliverable()
@@ -62,22 +58,23 @@ func (r *Runtime) Deliver(ctx context.Context, id string, opts *DeliverOptions) 
 	if err != nil {
 		return nil, err
 	}
-	performer := &step.Performer{Roster: agents, Prompt: stored.Settings.Prompt}
-	if performer.Repos, err = r.repositoriesOf(ctx, stored); err != nil {
-		return nil, err
-	}
-	order := opts.order(&stored.Run)
-	if _, err := r.outlets(ctx, stored, performer, order.Publication); err != nil {
-		return nil, err
+	order, place := opts.order(&stored.Run), placement{queue: opts.Queue}
+	if order.Publication != nil && r.roams(place) && stored.Roams() {
+		order.Publication.Remote = "" // A worker's mirror knows one remote.
+	} else if order.Publication != nil {
+		repos, err := r.repositoriesOf(ctx, stored)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := r.outlets(ctx, stored, repos, order.Publication); err != nil {
+			return nil, err
+		}
 	}
 	driver, err := r.engine.Resume(ctx, id, &flow.Request{Now: time.Now(), Order: order})
 	if err != nil {
 		return nil, err
 	}
-	if opts.Queue {
-		return r.requeue(driver)
-	}
-	return r.driveOn(ctx, driver, performer, &opts.Watch)
+	return r.carryOn(ctx, driver, place, &opts.Watch)
 }
 
 // order fills in what a repeated request leaves out from the earlier one, so that
@@ -95,23 +92,13 @@ func (o *DeliverOptions) order(run *Run) *flow.Order {
 	}}
 }
 
-// driveOn drives a stored run. A delivery that is refused leaves the run
-// succeeded, so it is reported as the call's error.
-func (r *Runtime) driveOn(ctx context.Context, driver *engine.Driver, performer *step.Performer, watch *Watch) (*Run, error) {
-	run, err := r.drive(ctx, driver, performer, watch)
-	if refusal := driver.State().Progress.Refusal; err == nil && refusal != nil {
-		return nil, refusal
-	}
-	return run, err
-}
-
 // outlets finds where each of a run's repositories would be published, if that is asked for.
-func (r *Runtime) outlets(ctx context.Context, state *flow.State, performer *step.Performer, asked *Publication) (outlets []*step.Outlet, err error) {
+func (r *Runtime) outlets(ctx context.Context, state *flow.State, repos []*workspace.Repo, asked *Publication) (outlets []*step.Outlet, err error) {
 	if asked == nil {
 		return nil, nil
 	}
 	for i, part := range state.Parts() {
-		outlet, err := step.FindOutlet(ctx, performer.Repos[i], part, asked, r.options.Env)
+		outlet, err := step.FindOutlet(ctx, repos[i], part, asked, r.options.Env)
 		if err != nil {
 			return nil, err
 		}
@@ -127,7 +114,7 @@ func (r *Runtime) admitPublication(ctx context.Context, state *flow.State, perfo
 	if asked != nil && (state.Settings.Hosted || state.Settings.Permission == ReadOnly) {
 		return agent.Errorf(record.InvalidInput, "a hosted or read-only run makes no branch, so it cannot open a pull request")
 	}
-	outlets, err := r.outlets(ctx, state, performer, asked)
+	outlets, err := r.outlets(ctx, state, performer.Repos, asked)
 	for _, outlet := range outlets {
 		failure := agent.AsError(outlet.Probe(ctx), record.GitFailed)
 		if failure == nil {

@@ -123,7 +123,7 @@ func (r *Runtime) AttemptDiff(ctx context.Context, id, stepID string, number int
 // currentTree returns what a run's worktree holds now, or else its candidate.
 func (r *Runtime) currentTree(ctx context.Context, repo *workspace.Repo, state *flow.State) (string, error) {
 	// Until it is planned, and during set-up, the worktree holds nobody's edits.
-	editable := state.Commit == "" && state.Plan != nil && !state.Progress.NeedsSetup
+	editable := !state.Roams() && state.Commit == "" && state.Plan != nil && !state.Progress.NeedsSetup
 	if _, err := os.Stat(state.Worktree); err != nil || !editable {
 		return state.Tree, nil //nolint:nilerr // A worktree that is gone has its last snapshot.
 	}

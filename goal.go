@@ -21,8 +21,10 @@ type GoalOptions struct {
 
 	// ID names the run. By default one is made up.
 	ID string
-	// Queue stores the run for [Runtime.Work] and returns at once.
-	Queue bool
+	// Queue, Remote and Labels are as in [ImplementOptions].
+	Queue  bool
+	Remote string
+	Labels []string
 	// Dir is any folder of the repository; the current directory by default.
 	Dir string
 	// Base is the commit to build on; HEAD by default.
@@ -122,14 +124,17 @@ func (r *Runtime) Goal(ctx context.Context, objective string, opts *GoalOptions)
 		if err != nil {
 			return nil, err
 		}
-		graph, err := role.DecodeGraph(r.mask.JSON(encoded), settings.Prompt, step.Crew(performer.Roster, settings))
+		crew := step.Crew(performer.Roster, settings)
+		if r.roams(placement{queue: opts.Queue}) {
+			crew.Admit = func(string) error { return nil } // A task waits for a worker that has its agent.
+		}
+		graph, err := role.DecodeGraph(r.mask.JSON(encoded), settings.Prompt, crew)
 		if err != nil {
 			return nil, invalidGraph(err)
 		}
 		state.SetGraph(graph)
 	}
-	state.Queue = opts.Queue
-	return r.start(ctx, state, performer, &opts.Watch)
+	return r.start(ctx, state, performer, placement{opts.Queue, opts.Remote, opts.Labels}, &opts.Watch)
 }
 
 func (o *GoalOptions) schedule() (record.Schedule, error) {

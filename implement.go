@@ -20,8 +20,14 @@ type ImplementOptions struct {
 
 	// ID names the run. By default one is made up.
 	ID string
-	// Queue stores the run for [Runtime.Work] and returns at once.
+	// Queue stores the run for [Runtime.Work] and returns at once. With a
+	// [Database] any machine may take it: its base must then be on a remote, to
+	// which its snapshots and its branch are pushed.
 	Queue bool
+	// Remote names that remote; by default origin, or else the only one.
+	Remote string
+	// Labels are those that a worker must have to take the run.
+	Labels []string
 	// Dir is any folder of the repository; the current directory by default.
 	Dir string
 	// Base is the commit to build on; HEAD by default.
@@ -168,6 +174,5 @@ func (r *Runtime) Implement(ctx context.Context, ticket string, opts *ImplementO
 			return nil, err
 		}
 	}
-	state.Queue = opts.Queue
-	return r.start(ctx, state, performer, &opts.Watch)
+	return r.start(ctx, state, performer, placement{opts.Queue, opts.Remote, opts.Labels}, &opts.Watch)
 }

@@ -46,7 +46,23 @@ func (r *Runtime) repositoriesOf(ctx context.Context, state *flow.State) (repos 
 	return repos, nil
 }
 
+// repositoryOf opens a run's repository. For a roaming run that is the checkout
+// in which it was queued, if that is on this machine, and else a mirror.
 func (r *Runtime) repositoryOf(ctx context.Context, state *flow.State) (*workspace.Repo, error) {
+	repo, err := r.checkoutOf(ctx, state)
+	if !state.Roams() {
+		return repo, err
+	}
+	if err != nil && !state.Landing() {
+		repo, err = r.mirror(ctx, state)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return repo, fetchRun(ctx, repo, state)
+}
+
+func (r *Runtime) checkoutOf(ctx context.Context, state *flow.State) (*workspace.Repo, error) {
 	var cause error
 	// The run may have been started in a linked worktree that has since gone.
 	for _, dir := range []string{state.Dir, filepath.Dir(state.Base.Repository)} {

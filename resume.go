@@ -3,11 +3,13 @@ package millrun
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"time"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/config"
+	"github.com/millrun/millrun/internal/engine"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/step"
 	"github.com/millrun/millrun/internal/store"
@@ -19,7 +21,9 @@ type ResumeOptions struct {
 	Watch
 
 	// Queue records the request, leaves the run for [Runtime.Work] and returns at
-	// once. If the run is queued already, the error is [ErrBusy].
+	// once. If the run is queued already, the error is [ErrBusy]. With a [Database]
+	// the run itself decides: one that was queued at its start goes back to the
+	// workers, and one whose files are on this machine is driven by the call.
 	Queue bool
 	// WaitID, if set, is the id of the wait that the decision is about. Should
 	// the run have moved on to another, the request is refused.
@@ -88,22 +92,46 @@ func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*
 		return nil, err
 	}
 	state := driver.State()
-	performer, err := r.performerOf(ctx, state)
+	agents, err := r.roster()
 	switch {
 	case opts.WaitID != "" && (state.Waiting == nil || state.Waiting.ID != opts.WaitID):
 		err = agent.Errorf(record.InvalidInput, "run %s has moved on since it asked", id).WithHint("see what it needs now: millrun status %s", id)
 	case err == nil && (opts.Limits != (Limits{}) || len(roles) > 0):
 		// A missing agent, or a limit that cannot be measured, would be stored, and fail every later resume.
-		err = admit(performer.Roster, state)
+		err = admitHere(agents, state)
 	}
 	if err != nil {
 		driver.Release()
 		return nil, err
 	}
-	if opts.Queue {
+	// A roaming run is its workers' to drive.
+	return r.carryOn(ctx, driver, placement{queue: opts.Queue || state.Roams()}, &opts.Watch)
+}
+
+// carryOn drives or queues a stored run. A delivery that is refused leaves the
+// run succeeded, so it is reported as the call's error.
+func (r *Runtime) carryOn(ctx context.Context, driver *engine.Driver, place placement, watch *Watch) (*Run, error) {
+	state := driver.State()
+	// On a cluster, what needs this machine's files is done here and now.
+	if r.roams(place) && (!state.Roams() || state.Landing()) {
+		place.queue = false
+	}
+	if r.roams(place) {
 		return r.requeue(driver)
 	}
-	return r.driveOn(ctx, driver, performer, &opts.Watch)
+	performer, err := r.performerOf(ctx, state)
+	if err != nil {
+		driver.Release()
+		return nil, err
+	}
+	if place.queue {
+		return r.requeue(driver)
+	}
+	run, err := r.drive(ctx, driver, performer, watch)
+	if refusal := driver.State().Progress.Refusal; err == nil && refusal != nil {
+		return nil, refusal
+	}
+	return run, err
 }
 
 // performerOf returns what drives a stored run, with the agents as they are configured now.
@@ -122,7 +150,17 @@ func (r *Runtime) performerOf(ctx context.Context, state *flow.State) (*step.Per
 // Cancel stops a run from any process, and returns it once none of its
 // processes is left. Its edits are kept, and it can be resumed.
 func (r *Runtime) Cancel(ctx context.Context, id string) (*Run, error) {
-	return r.signal(ctx, id, store.Signal{Kind: store.Cancel})
+	run, err := r.signal(ctx, id, store.Signal{Kind: store.Cancel})
+	if err != nil {
+		return nil, err
+	}
+	// A goal that had no owner may have tasks at work on a cluster.
+	children, err := r.store.QueuedChildren(ctx, id)
+	for _, child := range children {
+		_, failure := courier{Runtime: r}.Recall(ctx, child)
+		err = errors.Join(err, failure)
+	}
+	return run, err
 }
 
 // Pause asks a run to wait once the step under way has ended. It returns when

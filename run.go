@@ -96,8 +96,7 @@ func (r *Runtime) Run(ctx context.Context, prompt string, opts *RunOptions) (*Ru
 		}
 		state.SetSeat(flow.Agent, flow.Seat{Session: session})
 	}
-	state.Queue = opts.Queue
-	return r.start(ctx, state, &step.Performer{Roster: agents, Prompt: prompt}, &opts.Watch)
+	return r.start(ctx, state, &step.Performer{Roster: agents, Prompt: prompt}, placement{queue: opts.Queue}, &opts.Watch)
 }
 
 // keepOwnFilesOut refuses writable directories that hold the store, or the

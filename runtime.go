@@ -9,6 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/config"
 	"github.com/millrun/millrun/internal/engine"
@@ -18,8 +21,6 @@ import (
 	"github.com/millrun/millrun/internal/roster"
 	"github.com/millrun/millrun/internal/store"
 	"github.com/millrun/millrun/record"
-	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/trace"
 )
 
 // Options configures a [Runtime]. The zero value is what the millrun command uses.
@@ -30,6 +31,8 @@ type Options struct {
 	// Memory keeps runs only until [Runtime.Close], which also removes their
 	// worktrees. Delivered branches stay. Home is not used.
 	Memory bool
+	// Database keeps the runs, in place of the store in Home. [Runtime.Close] leaves it open.
+	Database Database
 	// Env is the whole environment of agents, checks and git, and where
 	// millrun's own variables are read. Nil means this process's.
 	Env []string
@@ -80,7 +83,9 @@ func Open(ctx context.Context, opts *Options) (*Runtime, error) {
 		open = store.OpenMemory
 	}
 	var err error
-	if r.store, err = open(ctx, r.options.Home); err != nil {
+	if r.options.Database != nil && !r.options.Memory {
+		r.store = store.OnCluster(r.options.Database.Backend())
+	} else if r.store, err = open(ctx, r.options.Home); err != nil {
 		return nil, err
 	}
 	r.mask = redact.New(r.options.Env)

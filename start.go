@@ -142,17 +142,31 @@ func admit(agents *roster.Roster, state *flow.State) error {
 	return nil
 }
 
+// admitHere is admit for the process that is asked for a run. The agents of a
+// roaming one are its worker's, and need not be on this machine.
+func admitHere(agents *roster.Roster, state *flow.State) error {
+	if state.Roams() {
+		return refuseSecretModels(agents.Env, state.Settings)
+	}
+	return admit(agents, state)
+}
+
 // start admits a new run, and drives or queues it.
-func (r *Runtime) start(ctx context.Context, state *flow.State, performer *step.Performer, watch *Watch) (*Run, error) {
-	if err := admit(performer.Roster, state); err != nil {
+func (r *Runtime) start(ctx context.Context, state *flow.State, performer *step.Performer, place placement, watch *Watch) (*Run, error) {
+	if err := r.place(ctx, state, performer, place); err != nil {
 		return nil, err
 	}
-	if err := r.admitPublication(ctx, state, performer); err != nil {
+	if err := admitHere(performer.Roster, state); err != nil {
 		return nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(state.Settings.Roles)) {
-		if notice := inspect.BillingNotice(performer.Roster, state.Settings.Roles[name].Agent); notice != "" {
-			state.Notice("%s", notice)
+	if !state.Roams() {
+		if err := r.admitPublication(ctx, state, performer); err != nil {
+			return nil, err
+		}
+		for _, name := range slices.Sorted(maps.Keys(state.Settings.Roles)) {
+			if notice := inspect.BillingNotice(performer.Roster, state.Settings.Roles[name].Agent); notice != "" {
+				state.Notice("%s", notice)
+			}
 		}
 	}
 	driver, err := r.engine.Start(ctx, state)

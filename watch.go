@@ -33,6 +33,12 @@ func (r *Runtime) drive(ctx context.Context, driver *engine.Driver, performer *s
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	defer driver.Release()
+	if state := driver.State(); state.Roams() || state.Worktree == "" && state.Kind != record.KindRun {
+		driver.Relocate(step.WorktreePath(r.options.Home, state))
+	}
+	if driver.State().Roams() && len(performer.Repos) > 0 {
+		defer func() { _ = r.vacate(context.WithoutCancel(ctx), performer.Repos[0], driver.State()) }() // What stays, clean removes.
+	}
 
 	id := driver.State().ID
 	from := &EventsOptions{After: driver.Sequence(), Follow: true, OmitText: watch.OmitText}

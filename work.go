@@ -5,12 +5,17 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/engine"
+	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/step"
+	"github.com/millrun/millrun/internal/store"
+	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
 )
 
@@ -18,6 +23,8 @@ import (
 type WorkOptions struct {
 	// Concurrency is how many runs may be driven at once; 3 by default.
 	Concurrency int
+	// Labels let a cluster's worker take the runs that ask for them, besides those that ask for none.
+	Labels []string
 	// Drain is how long the steps under way may go on once the context has
 	// ended. After that they are interrupted, and keep their edits.
 	Drain time.Duration
@@ -42,13 +49,52 @@ func (r *Runtime) Work(ctx context.Context, opts *WorkOptions) error {
 		return agent.Errorf(record.InvalidInput, "a worker's concurrency and drain time cannot be negative")
 	}
 	w.Concurrency, w.Log = cmp.Or(w.Concurrency, 3), cmp.Or(w.Log, slog.New(slog.DiscardHandler))
+	if err := checkLabels(w.Labels); err != nil {
+		return err
+	}
+	if cluster := r.store.Cluster(); cluster != nil {
+		return w.consume(ctx, cluster)
+	}
 	w.poll(ctx)
 	return nil
 }
 
+// Workers lists the processes that work the queue of a [Database].
+func (r *Runtime) Workers(ctx context.Context) ([]record.Worker, error) { return r.store.Workers(ctx) }
+
 type worker struct {
 	*Runtime
 	WorkOptions
+}
+
+// consume works the queue of a cluster.
+func (w *worker) consume(ctx context.Context, cluster store.Cluster) error {
+	agents, err := w.agents()
+	if err != nil {
+		return err
+	}
+	host, _ := os.Hostname() // A pid alone still helps.
+	self := record.Worker{Host: host, PID: os.Getpid(), Version: Version(), Agents: agents, Labels: append([]string{}, w.Labels...), Concurrency: w.Concurrency}
+	return cluster.Consume(ctx, &store.Consumer{Worker: self, Log: w.Log, Take: w.take, Can: func(needs flow.Needs) bool {
+		agents, err := w.agents()
+		return err == nil && needs.Version == flow.Version && hasAll(agents, needs.Agents) && hasAll(w.Labels, needs.Labels)
+	}})
+}
+
+// agents lists those that this machine has.
+func (w *worker) agents() ([]string, error) {
+	agents, err := w.roster()
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(agents.Names(), func(name string) bool {
+		adapter, err := agents.Adapter(name)
+		return err != nil || adapter.Locate(agents.Env) != nil
+	}), nil
+}
+
+func hasAll(have, wanted []string) bool {
+	return !slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(have, name) })
 }
 
 // poll works the queue of a store on this machine.
@@ -77,7 +123,7 @@ func (w *worker) poll(ctx context.Context) {
 			}
 			for _, id := range due {
 				taken[id] = true
-				driving.Go(func() { results <- result{id, w.take(ctx, id)} })
+				driving.Go(func() { results <- result{id, w.take(ctx, id, nil)} })
 			}
 		}
 		select {
@@ -95,7 +141,7 @@ func (w *worker) poll(ctx context.Context) {
 }
 
 // take drives one run, if it is still due, until it stops or ctx has it handed over.
-func (w *worker) take(ctx context.Context, id string) (err error) {
+func (w *worker) take(ctx context.Context, id string, idle func()) (err error) {
 	defer func() {
 		if err != nil && !errors.Is(err, record.Busy) && ctx.Err() == nil {
 			w.Log.Error("a run cannot be driven", "run", id, "error", err)
@@ -105,31 +151,42 @@ func (w *worker) take(ctx context.Context, id string) (err error) {
 	if driver == nil {
 		return err
 	}
-	lasting := context.WithoutCancel(ctx)
-	performer, err := w.performerFor(lasting, driver)
+	performer, err := w.performerFor(ctx, driver.State())
 	if err != nil {
 		defer driver.Release()
-		if driver.State().Status == Waiting {
-			return err // It was only to be woken, and may belong to a program with agents of its own.
+		// A run that was only to be woken may belong to a program with agents of its own.
+		if failure := agent.AsError(err, record.GitFailed); ctx.Err() == nil && !failure.Retryable && driver.State().Status != Waiting {
+			return driver.Fail(failure)
 		}
-		return driver.Fail(agent.AsError(err, record.GitFailed))
+		return err
 	}
+	performer.Courier = courier{w.Runtime, idle}
 	w.Log.Info("run taken", "run", id)
 	defer context.AfterFunc(ctx, func() { driver.HandOver(w.Drain) })()
-	run, err := w.drive(lasting, driver, performer, &Watch{})
+	run, err := w.drive(context.WithoutCancel(ctx), driver, performer, &Watch{})
 	if err == nil {
 		w.Log.Info("run left", "run", id, "status", run.Status)
 	}
 	return err
 }
 
-func (w *worker) performerFor(ctx context.Context, driver *engine.Driver) (*step.Performer, error) {
-	state := driver.State()
-	performer, err := w.performerOf(ctx, state)
+// performerFor readies this machine for a run. A roaming one is never driven in a person's checkout.
+func (w *worker) performerFor(ctx context.Context, state *flow.State) (*step.Performer, error) {
+	agents, err := w.roster()
+	if err == nil {
+		err = admit(agents, state)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return performer, admit(performer.Roster, state)
+	if !state.Roams() {
+		return w.performerOf(ctx, state)
+	}
+	repo, err := w.mirror(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	return &step.Performer{Roster: agents, Repos: []*workspace.Repo{repo}, Prompt: state.Settings.Prompt}, fetchRun(ctx, repo, state)
 }
 
 // enqueue leaves a claimed run for a worker.

@@ -14,11 +14,11 @@ import (
 )
 
 // work works the queue until the function that it returns is called.
-func (b *bench) work(opts millrun.WorkOptions) (stop func()) {
+func (b *bench) work() (stop func()) {
 	ctx, cancel := context.WithCancel(b.t.Context())
 	var working sync.WaitGroup
 	working.Go(func() {
-		if err := b.Work(ctx, &opts); err != nil {
+		if err := b.Work(ctx, nil); err != nil {
 			b.t.Error(err)
 		}
 	})
@@ -60,7 +60,7 @@ func TestAQueuedRunAndItsApprovalAreWorked(t *testing.T) {
 	if _, err := b.Resume(t.Context(), id, &millrun.ResumeOptions{Queue: true}); !errors.Is(err, millrun.ErrBusy) {
 		t.Errorf("queueing it again = %v, want it refused as busy", err)
 	}
-	stop := b.work(millrun.WorkOptions{})
+	stop := b.work()
 	b.follow(millrun.Waiting, id)
 	stop()
 	if stopped, err := b.Stopped(t.Context(), began); err != nil || len(stopped) != 1 || stopped[0].Waiting.For != record.NeedApproval {
@@ -69,7 +69,7 @@ func TestAQueuedRunAndItsApprovalAreWorked(t *testing.T) {
 
 	// The approval is stored at once, though no worker is there.
 	b.resume(millrun.Queued, id, millrun.ResumeOptions{Queue: true, Approve: []string{"archive"}})
-	b.work(millrun.WorkOptions{})
+	b.work()
 	if run := b.follow(millrun.Succeeded, id); !run.Verified || stepOf(run, "developer").Calls != 1 {
 		t.Errorf("run = %+v, want it verified after one call of the developer", run)
 	}
@@ -87,24 +87,27 @@ func TestAQueuedRunCanBePausedAndCancelled(t *testing.T) {
 func TestAWorkerThatStopsHandsItsRunBack(t *testing.T) {
 	b := newBench(t, scripts{"main": slices.Concat(planning(), []mt.Reply{mt.WriteFile("hello.txt", "hello"), mt.Hang(), mt.Say(greetDone)}, reviewing())})
 	id := b.implement(millrun.Queued, millrun.ImplementOptions{Queue: true}).ID
-	stop := b.work(millrun.WorkOptions{})
+	stop := b.work()
 	b.await(id, func(*millrun.Run) bool { return len(b.models["main"].Requests()) == 3 })
 	stop()
 	run, err := b.Get(t.Context(), id)
 	b.expect(millrun.Queued, run, err)
 
-	b.work(millrun.WorkOptions{})
+	b.work()
 	if run := b.follow(millrun.Succeeded, id); !run.Verified || stepOf(run, "architect").Calls != 1 {
 		t.Errorf("run = %+v, want it verified with the first worker's edit and plan", run)
 	}
 }
 
 func TestAWorkerWakesARunWhenItsQuotaResets(t *testing.T) {
-	b := newBench(t, scripts{"main": slices.Concat(planning(), []mt.Reply{mt.Quota(time.Now().Add(4 * time.Second))}, writing("hello"), reviewing())})
-	waiting := b.implement(millrun.Waiting, millrun.ImplementOptions{})
-	b.work(millrun.WorkOptions{})
-	run := b.await(waiting.ID, func(run *millrun.Run) bool { return run.Status == millrun.Succeeded })
-	if woken := stepOf(run, "developer").Attempts[1].StartedAt; woken.Before(waiting.Waiting.Until) {
-		t.Errorf("woken at %v, before the reset at %v", woken, waiting.Waiting.Until)
-	}
+	// In a subtest the bench starts at once, while the reset is still ahead.
+	t.Run("quota", func(t *testing.T) {
+		b := newBench(t, scripts{"main": slices.Concat(planning(), []mt.Reply{mt.Quota(time.Now().Add(3 * time.Second))}, writing("hello"), reviewing())})
+		waiting := b.implement(millrun.Waiting, millrun.ImplementOptions{})
+		b.work()
+		run := b.await(waiting.ID, func(run *millrun.Run) bool { return run.Status == millrun.Succeeded })
+		if woken := stepOf(run, "developer").Attempts[1].StartedAt; woken.Before(waiting.Waiting.Until) {
+			t.Errorf("woken at %v, before the reset at %v", woken, waiting.Waiting.Until)
+		}
+	})
 }

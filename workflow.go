@@ -61,7 +61,7 @@ func (r *Runtime) newWorkflow(ctx context.Context, repo *workspace.Repo, request
 	if err != nil {
 		return nil, nil, err
 	}
-	if state.Worktree = step.WorktreePath(r.options.Home, state); request.hosted {
+	if request.hosted {
 		state.Worktree = repo.Root
 	}
 	return state, &step.Performer{Roster: agents, Repos: []*workspace.Repo{repo}, Prompt: request.ticket}, settleBase(ctx, repo, state, cmp.Or(request.base, "HEAD"))

@@ -27,24 +27,24 @@ type Evidence struct {
 	Findings    []Finding    `json:"findings"`
 	TestChanges []TestChange `json:"testChanges,omitempty"`
 	// Review is nil for a goal.
-	Review    *Review     `json:"review"`
-	Approvals []Approval  `json:"approvals,omitempty"`
-	Agents    []Worker    `json:"agents"`
-	Usage     agent.Usage `json:"usage"`
+	Review    *Review       `json:"review"`
+	Approvals []Approval    `json:"approvals,omitempty"`
+	Agents    []Contributor `json:"agents"`
+	Usage     agent.Usage   `json:"usage"`
 }
 
-// Worker is an agent and a model that performed a step.
-type Worker struct {
+// Contributor is an agent and a model that performed a step.
+type Contributor struct {
 	Step  string `json:"step"`
 	Agent string `json:"agent"`
 	Model string `json:"model,omitempty"`
 }
 
-// Workers returns, once each, the agents that the run has called and then those
+// Contributors returns, once each, the agents that the run has called and then those
 // that its chosen candidate called. A goal's tasks count as one step, "tasks".
-func (r *Run) Workers() []Worker {
-	var workers []Worker
-	add := func(worker Worker) {
+func (r *Run) Contributors() []Contributor {
+	var workers []Contributor
+	add := func(worker Contributor) {
 		if !slices.Contains(workers, worker) {
 			workers = append(workers, worker)
 		}
@@ -56,7 +56,7 @@ func (r *Run) Workers() []Worker {
 		}
 		for _, attempt := range step.Attempts {
 			for _, call := range attempt.Invocations {
-				add(Worker{Step: name, Agent: call.Agent, Model: call.Model})
+				add(Contributor{Step: name, Agent: call.Agent, Model: call.Model})
 			}
 		}
 	}

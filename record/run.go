@@ -127,7 +127,7 @@ type Rival struct {
 	Chosen bool        `json:"chosen"`
 	Usage  agent.Usage `json:"usage"`
 	// Agents are those that its run called, fallbacks included.
-	Agents []Worker `json:"agents,omitempty"`
+	Agents []Contributor `json:"agents,omitempty"`
 }
 
 // Base is the commit that a run builds on.
@@ -139,6 +139,9 @@ type Base struct {
 	Tree       string `json:"tree"`
 	// Branch is the branch that Ref named, if it named one.
 	Branch string `json:"branch,omitempty"`
+	// Remote is set for a run that a cluster's workers drive. It is where they
+	// fetch Commit from, and push the run's snapshots and branch to.
+	Remote string `json:"remote,omitempty"`
 }
 
 // Need is what a waiting run needs.

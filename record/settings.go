@@ -23,6 +23,8 @@ type Settings struct {
 	Change *SpecChange `json:"change,omitempty"`
 	// Hosted says that the worktree belongs to the calling program, which delivers from it.
 	Hosted bool `json:"hosted,omitempty"`
+	// Labels are those that a worker must have to take the run.
+	Labels []string `json:"labels,omitempty"`
 	// Folder is where in the repository the run was started, if not at its root.
 	Folder string `json:"folder,omitempty"`
 	// Roles maps each step that calls an agent to who performs it.

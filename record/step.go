@@ -44,6 +44,10 @@ type Attempt struct {
 	// Tree is the candidate when the attempt ended or a task's result.
 	Tree        string       `json:"tree,omitempty"`
 	Invocations []Invocation `json:"invocations,omitempty"`
+	// Run is the child run that made an attempt at a task, on a cluster.
+	Run string `json:"run,omitempty"`
+	// Owner is the process that made the attempt, on a cluster.
+	Owner string `json:"owner,omitempty"`
 }
 
 // Purpose is why an agent was invoked.

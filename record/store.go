@@ -1,5 +1,7 @@
 package record
 
+import "time"
+
 // StoreHealth is what an examination of the whole store found.
 type StoreHealth struct {
 	Path string `json:"path"`
@@ -40,4 +42,22 @@ type Owner struct {
 	// Epoch rises each time that the run changes hands.
 	Epoch int64 `json:"epoch"`
 	Alive bool  `json:"alive"`
+}
+
+// Worker is a process that works a cluster's queue.
+type Worker struct {
+	ID      string `json:"id"`
+	Host    string `json:"host"`
+	PID     int    `json:"pid"`
+	Version string `json:"version"`
+	// Agents are those that it had when it started.
+	Agents      []string  `json:"agents"`
+	Labels      []string  `json:"labels"`
+	Concurrency int       `json:"concurrency"`
+	StartedAt   time.Time `json:"startedAt"`
+	// State is working, draining or, for one that has not been heard from, lost.
+	State  string    `json:"state"`
+	SeenAt time.Time `json:"seenAt"`
+	// Runs are those that it holds.
+	Runs []string `json:"runs"`
 }

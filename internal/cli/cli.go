@@ -153,7 +153,7 @@ Exit status: 0 succeeded, 1 failed or cancelled, 2 waiting, 64 wrong usage or co
 		{groupStart, "Start work:", []*cobra.Command{a.implementCommand(), a.goalCommand(), a.runCommand()}},
 		{groupControl, "Control a run:", []*cobra.Command{a.resumeCommand(), a.cancelCommand(), a.pauseCommand(), a.steerCommand(), a.deliverCommand(), a.cleanCommand()}},
 		{groupInspect, "Look at runs:", []*cobra.Command{a.listCommand(), a.statusCommand(), a.replayCommand(), a.diffCommand(), a.verifyCommand(), a.diagnosticsCommand()}},
-		{groupSetup, "Set up:", []*cobra.Command{a.initCommand(), a.specCommand(), a.demoCommand(), a.mcpCommand(), a.serveCommand()}},
+		{groupSetup, "Set up:", []*cobra.Command{a.initCommand(), a.specCommand(), a.demoCommand(), a.mcpCommand(), a.serveCommand(), a.workerCommand()}},
 		{groupAgents, "Check the agents and this machine:", []*cobra.Command{a.agentsCommand(), a.doctorCommand(), a.conformanceCommand(), a.smokeCommand(), a.storeCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.id, Title: group.title})
@@ -171,7 +171,12 @@ type action func(ctx context.Context, rt *millrun.Runtime, args []string) error
 func (a *app) withRuntime(do action) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		defer a.exportTraces(command.Context())()
-		rt, err := millrun.Open(command.Context(), nil)
+		options, disconnect, err := runtimeOptions(command.Context())
+		if err != nil {
+			return err
+		}
+		defer disconnect()
+		rt, err := millrun.Open(command.Context(), options)
 		if err != nil {
 			return err
 		}

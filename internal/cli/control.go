@@ -80,7 +80,7 @@ func (a *app) cleanCommand() *cobra.Command {
 		Short: "Remove the worktrees of runs whose work is on a branch",
 		Long:  "Records, logs and branches stay. Work that is on no branch is kept unless you name its run and pass --force.",
 		RunE: a.withRuntime(func(ctx context.Context, rt *millrun.Runtime, args []string) error {
-			opts.IDs = args
+			opts.IDs, opts.Dir = args, a.dir
 			report, err := rt.Clean(ctx, &opts)
 			if err != nil {
 				return err

@@ -21,7 +21,7 @@ type publishing struct {
 func (p *publishing) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&p.wanted, "pr", false, "push the branch and open a pull request")
 	flags.BoolVar(&p.Draft, "draft", false, "with --pr, open it as a draft")
-	flags.StringVar(&p.Remote, "remote", "", "with --pr, the `REMOTE` to push to (default origin)")
+	flags.StringVar(&p.Remote, "remote", "", "with --pr, or --queue on a cluster, the `REMOTE` to push to (default origin)")
 	flags.StringVar(&p.Into, "into", "", "`BRANCH` to deliver into (default: the one that the run is based on)")
 }
 

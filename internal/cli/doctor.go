@@ -14,7 +14,12 @@ func (a *app) doctorCommand() *cobra.Command {
 and the agents. It runs no check and calls no model. Exits 1 only if something would stop a run.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			found, err := millrun.Doctor(command.Context(), nil, &millrun.DoctorOptions{Dir: a.dir})
+			options, disconnect, err := runtimeOptions(command.Context())
+			if err != nil {
+				return err
+			}
+			defer disconnect()
+			found, err := millrun.Doctor(command.Context(), options, &millrun.DoctorOptions{Dir: a.dir})
 			if err != nil {
 				return err
 			}

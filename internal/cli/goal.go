@@ -43,6 +43,9 @@ are merged, and the merged tree is verified before it becomes a branch.`,
 					return err
 				}
 			}
+			if opts.Queue && !publish.wanted {
+				opts.Remote, publish.Remote = publish.Remote, ""
+			}
 			if opts.PullRequest, err = publish.asked(); err != nil {
 				return err
 			}
@@ -72,6 +75,7 @@ are merged, and the merged tree is verified before it becomes a branch.`,
 	addLimits(flags, &opts.Limits)
 	publish.addFlags(flags)
 	addQueueFlag(flags, &opts.Queue)
+	addLabelFlag(flags, &opts.Labels)
 	how.addFlags(flags)
 	return command
 }

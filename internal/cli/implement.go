@@ -36,6 +36,9 @@ A ticket may be the URL of a GitHub issue. Several tickets are separate runs.`,
   millrun implement "fix the race in the cache" --developer codex --reviewer claude:opus`,
 		PreRunE: refuseZeroLimits,
 		RunE: a.withRuntime(func(ctx context.Context, rt *millrun.Runtime, args []string) (err error) {
+			if opts.Queue && !publish.wanted {
+				opts.Remote, publish.Remote = publish.Remote, ""
+			}
 			if opts.PullRequest, err = publish.asked(); err != nil {
 				return err
 			}
@@ -82,6 +85,7 @@ A ticket may be the URL of a GitHub issue. Several tickets are separate runs.`,
 	addLimits(flags, &opts.Limits)
 	publish.addFlags(flags)
 	addQueueFlag(flags, &opts.Queue)
+	addLabelFlag(flags, &opts.Labels)
 	how.addFlags(flags)
 	return command
 }

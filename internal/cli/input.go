@@ -103,3 +103,7 @@ func refuseZeroLimits(command *cobra.Command, _ []string) error {
 func addQueueFlag(flags *pflag.FlagSet, queue *bool) {
 	flags.BoolVar(queue, "queue", false, "leave the run for a server or worker, and return at once")
 }
+
+func addLabelFlag(flags *pflag.FlagSet, labels *[]string) {
+	flags.StringSliceVar(labels, "label", nil, "with --queue on a cluster, `LABELS` that the worker must have")
+}

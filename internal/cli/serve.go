@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,7 +39,7 @@ Ctrl-C puts the runs under way back in the queue.`,
 			}
 			options.Dir, options.Page = dir, web.New(rt, web.Options{Dir: dir})
 			options.Token, options.StateDir = os.Getenv("MILLRUN_TOKEN"), filepath.Join(config.Home(nil), "serve")
-			options.Log = slog.New(slog.NewTextHandler(a.stderr, nil))
+			options.Log = a.logger()
 			if work.Log = options.Log; !noWork {
 				options.Work = &work
 			}
@@ -60,8 +59,7 @@ Ctrl-C puts the runs under way back in the queue.`,
 	flags := command.Flags()
 	flags.StringVar(&options.Address, "listen", "127.0.0.1:7420", "listen on `ADDR`; port 0 picks a free one")
 	flags.StringArrayVar(&options.Hosts, "allow-host", nil, "also answer to the host `NAME`; may be repeated")
-	flags.IntVar(&work.Concurrency, "concurrency", 3, "drive up to `N` runs at once")
-	flags.DurationVar(&work.Drain, "drain", 5*time.Second, "when stopped, give the steps under way this long to finish")
+	addWorkFlags(flags, &work, 5*time.Second)
 	flags.BoolVar(&noWork, "no-work", false, "leave the queue to other processes")
 	flags.StringVar(&options.NotifyCommand, "notify-command", "", "run `CMD`, with JSON on stdin, when a run ends or waits")
 	flags.StringVar(&options.NotifyWebhook, "notify-webhook", "", "post that JSON to `URL`")

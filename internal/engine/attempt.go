@@ -29,7 +29,7 @@ func (d *Driver) startAttempt(task flow.Task) *Job {
 	step := d.edit(task.Step)
 	number := len(step.Attempts) + 1
 	step.Status = record.StepRunning
-	step.Attempts = append(step.Attempts, record.Attempt{Number: number, Status: record.StepRunning, StartedAt: time.Now()})
+	step.Attempts = append(step.Attempts, record.Attempt{Number: number, Status: record.StepRunning, StartedAt: time.Now(), Owner: d.claim.Owner()})
 	d.announce(record.Payload{Event: agent.Event{Type: record.EventStepStarted}, Step: task.Step, Attempt: number})
 
 	job := &Job{Step: task.Step, Attempt: number, driver: d, background: task.Background}
@@ -48,6 +48,9 @@ func (d *Driver) finishAttempt(done finished) {
 	}
 	for _, notice := range outcome.Notices {
 		d.state.Notice("%s", d.engine.Mask(notice))
+	}
+	if outcome.Errand != nil {
+		d.absorb(step, outcome.Errand)
 	}
 	d.tick()
 	d.endAttempt(step, d.flow.Apply(d.state, step, outcome), outcome.Err, time.Now())

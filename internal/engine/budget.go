@@ -41,6 +41,13 @@ func (j *Job) Reserve(ctx context.Context, invocation record.Invocation) (agent.
 	if capped {
 		d.engine.reserving.Lock()
 		defer d.engine.reserving.Unlock()
+		if j.State.Settings.Sharers > 1 {
+			release, err := d.engine.Store.BudgetTurn(ctx, cmp.Or(j.State.Parent, j.State.ID))
+			if err != nil {
+				return agent.Limits{}, err
+			}
+			defer release()
+		}
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -201,4 +208,20 @@ func (d *Driver) total(step *record.Step) {
 			d.state.Usage = d.state.Usage.Add(job.used).Partial()
 		}
 	}
+}
+
+// absorb makes what a child has spent the spending of a step's attempt.
+func (d *Driver) absorb(id string, child *flow.State) {
+	step := d.edit(id)
+	attempt := lastAttempt(step)
+	for _, own := range child.Steps {
+		for _, made := range own.Attempts {
+			attempt.Invocations, attempt.Owner = append(attempt.Invocations, made.Invocations...), made.Owner
+		}
+	}
+	attempt.Run, d.next.Absorbed = child.ID, append(d.next.Absorbed, child.ID)
+	d.spent, d.settled = d.spent.Add(child.Usage), d.settled.Add(child.Usage)
+	d.state.Turns += child.Turns
+	d.state.PresumedUSD += child.PresumedUSD
+	d.total(step)
 }

@@ -7,11 +7,12 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/store"
 	"github.com/millrun/millrun/record"
-	"go.opentelemetry.io/otel/trace"
 )
 
 // Driver is one process's hold on one run.
@@ -38,8 +39,9 @@ type Driver struct {
 	// heartbeat brings about a commit when no transition has, and due is when.
 	heartbeat *time.Timer
 	due       time.Time
-	// leaving is set once the run is to go back to the queue. It interrupts the steps that take too long.
-	leaving *time.Timer
+	// leaving ends once this process is to give the run up: see [Driver.HandOver].
+	leaving context.Context
+	leave   context.CancelFunc
 	// span is this drive's, and ended are the attempts that have none yet.
 	span  trace.Span
 	ended []ended
@@ -55,6 +57,8 @@ func (e *Engine) newDriver(claim *store.Claim, logic flow.Flow, state *flow.Stat
 		places: map[string]int{}, running: map[string]*Job{}, spent: agent.NoUsage(), settled: state.Usage,
 		heartbeat: time.NewTimer(time.Hour),
 	}
+	d.leaving, d.leave = context.WithCancel(claim.Held())
+	state.Epoch = max(claim.Epoch(), 1)
 	for i, step := range state.Steps {
 		d.places[step.ID] = i
 	}
@@ -70,16 +74,15 @@ func (e *Engine) newDriver(claim *store.Claim, logic flow.Flow, state *flow.Stat
 // State returns the run as it will be driven.
 func (d *Driver) State() *flow.State { return d.state.View() }
 
+// Relocate says where the run's agents work under this owner.
+func (d *Driver) Relocate(worktree string) { d.state.Worktree = worktree }
+
 // Sequence returns the number of the run's last event so far.
 func (d *Driver) Sequence() int64 { return d.claim.Sequence() }
 
 // Release gives the run up. It must be called exactly once.
 func (d *Driver) Release() {
-	d.mu.Lock()
-	if d.heartbeat.Stop(); d.leaving != nil {
-		d.leaving.Stop()
-	}
-	d.mu.Unlock()
+	d.heartbeat.Stop()
 	d.claim.Release()
 }
 
@@ -94,6 +97,8 @@ type finished struct {
 func (d *Driver) Drive(ctx context.Context, performer Performer) (*record.Run, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	// The loop may be stuck on the store just when the agents must stop.
+	defer context.AfterFunc(d.claim.Held(), cancel)()
 	results := make(chan finished)
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -134,7 +139,7 @@ func (d *Driver) begin(ctx context.Context, cancel context.CancelFunc) error {
 	d.clock = time.Now()
 	d.state.Status, d.state.Waiting, d.state.Error = record.Running, nil, nil
 	d.narrate(record.Payload{Event: agent.Event{Type: agent.RunStarted, Usage: new(d.state.Usage)}})
-	if !d.claim.Stored() {
+	if d.claim.Epoch() == 0 {
 		return nil
 	}
 	return d.handleSignals(ctx, cancel, "")
@@ -147,7 +152,7 @@ func (d *Driver) advance(ctx context.Context, performer Performer, results chan<
 	if ctx.Err() != nil && (len(decision.Ready) > 0 || decision.Wait != nil || decision.Error != nil) {
 		decision = flow.Decision{Error: errCancelled()}
 	}
-	handOver := d.leaving != nil && len(decision.Ready) > 0
+	handOver := d.leaving.Err() != nil && len(decision.Ready) > 0
 	if handOver {
 		decision.Ready = nil
 	}

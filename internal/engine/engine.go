@@ -12,11 +12,12 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/store"
 	"github.com/millrun/millrun/record"
-	"go.opentelemetry.io/otel/trace"
 )
 
 // Performer does the work of steps.
@@ -36,7 +37,7 @@ type Engine struct {
 	Mask   func(string) string
 	Tracer trace.Tracer
 
-	// reserving makes reading and taking from a shared budget one act.
+	// reserving has this process's jobs queue for a shared budget here, rather than in the store.
 	reserving sync.Mutex
 }
 
@@ -113,7 +114,11 @@ func (e *Engine) Signal(ctx context.Context, id string, signal store.Signal) err
 			return nil
 		default:
 			// A cancel is repeated until the run stops, since its owner may have changed.
-			signal.Sent = time.Now().UnixNano()
+			now, err := e.Store.Now(ctx)
+			if err != nil {
+				return err
+			}
+			signal.Sent = now.UnixNano()
 			if err := e.Store.Send(id, signal); err != nil {
 				return err
 			}

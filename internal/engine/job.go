@@ -76,3 +76,21 @@ func (j *Job) LastAttempt(step string) record.Attempt {
 	defer d.mu.Unlock()
 	return *lastAttempt(&d.state.Steps[d.places[step]])
 }
+
+// Attempts returns the attempts at the step, this one last.
+func (j *Job) Attempts() []record.Attempt {
+	d := j.driver
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Clone(d.state.Steps[d.places[j.Step]].Attempts)
+}
+
+// Held returns a context that outlasts a cancellation, and ends only if this
+// process loses the run.
+func (j *Job) Held() context.Context { return j.driver.claim.Held() }
+
+// Leaving returns a context that ends once this process is to give the run up.
+func (j *Job) Leaving() context.Context { return j.driver.leaving }
+
+// Abandon has the attempt count as interrupted, for the next owner to make again.
+func (j *Job) Abandon() { j.cancel() }

@@ -58,14 +58,13 @@ func (d *Driver) Fail(cause *agent.Error) error {
 // ended. Those that outlast grace are interrupted, and keep their edits. It may
 // be called from any goroutine.
 func (d *Driver) HandOver(grace time.Duration) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.leaving = time.AfterFunc(grace, func() {
+	d.leave()
+	interrupt := time.AfterFunc(grace, func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		for _, job := range d.running {
 			job.cancel()
 		}
 	})
-	d.commitIn(0)
+	context.AfterFunc(d.claim.Held(), func() { interrupt.Stop() })
 }

@@ -23,7 +23,7 @@ func Of(run *record.Run, setup []string) *record.Evidence {
 		SchemaVersion: record.EvidenceSchema, Run: run.ID, Tree: run.Tree, Base: run.Base.Commit, Verified: run.Verified,
 		ChecksFrom: run.Settings.ChecksFrom, Setup: append([]string{}, setup...), Copy: run.Settings.Copy,
 		Checks: []record.CheckResult{}, Findings: []record.Finding{}, TestChanges: run.Plan.TestChanges,
-		Approvals: run.Approvals, Agents: run.Workers(), Usage: run.Usage,
+		Approvals: run.Approvals, Agents: run.Contributors(), Usage: run.Usage,
 	}
 	if run.Receipt != nil {
 		evidence.NewTests = run.Receipt.NewTests

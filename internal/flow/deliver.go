@@ -33,6 +33,9 @@ func (o *Order) step() string {
 	return Land
 }
 
+// Landing reports whether a merge into a local branch is owed.
+func (s *State) Landing() bool { return s.Progress.Order != nil && s.Progress.Order.step() == Land }
+
 // delivering carries out orders once the flow within it has made a commit.
 type delivering struct{ Flow }
 
@@ -41,19 +44,27 @@ func (d delivering) Next(s *State) Decision {
 	switch {
 	case order != nil && underWay(s, order.step()):
 		return ready(order.step())
+	case underWay(s, Push):
+		return ready(Push)
 	case !delivered(s):
 		return d.Flow.Next(s)
-	case order == nil:
+	case order == nil && !unpushed(s):
 		return Decision{}
 	}
 	if decision, ok := stopped(s); ok {
 		return decision
+	}
+	if unpushed(s) {
+		return ready(Push)
 	}
 	return ready(order.step())
 }
 
 func (d delivering) Apply(s *State, step string, outcome *Outcome) Verdict {
 	p := &s.Progress
+	if step == Push {
+		return pushed(s, outcome)
+	}
 	if step != Land && step != Publish {
 		verdict := d.Flow.Apply(s, step, outcome)
 		// An order is for one commit. Only the settings ask for every revision.
@@ -130,7 +141,7 @@ func (s *State) CheckDeliverable() error {
 		return agent.Errorf(record.InvalidInput, "run %s is hosted: the program that owns its worktree delivers it", s.ID)
 	case s.Parent != "":
 		return agent.Errorf(record.InvalidInput, "run %s is a candidate", s.ID).WithHint("deliver the run that chose among them: %s", s.Parent)
-	case !delivered(s):
+	case !delivered(s), unpushed(s):
 		return agent.Errorf(record.InvalidInput, "run %s has no commit to deliver", s.ID).WithHint("see where it stands: millrun status %s", s.ID)
 	}
 	return nil

@@ -64,6 +64,9 @@ func For(s *State) (Flow, error) {
 		case record.KindImplement:
 			return delivering{implement{}}, nil
 		case record.KindGoal:
+			if s.Progress.Errand != nil {
+				return errand{}, nil
+			}
 			return delivering{goal{}}, nil
 		}
 	}
@@ -111,6 +114,8 @@ type Outcome struct {
 	Graph  *record.Graph
 	// Rival is a child run as it stopped.
 	Rival *State
+	// Errand is the child run that made the attempt, whose spending the step takes over.
+	Errand *State
 	// Result is the tree that a task has made.
 	Result string
 	// Partial has the tree of each task's unfinished edits; "" drops them.

@@ -105,7 +105,8 @@ func merged(s *State, outcome *Outcome) Verdict {
 func (goal) Orphaned(s *State, step string) {
 	switch {
 	case s.Task(step) != nil:
-		if s.Settings.Permission != agent.ReadOnly && s.Progress.Seats[step].Reply == nil {
+		// The tasks of a roaming goal are runs of their own, which go on without it.
+		if s.Settings.Permission != agent.ReadOnly && s.Progress.Seats[step].Reply == nil && !s.Roams() {
 			progress := s.Progress.Tasks[step]
 			progress.Unrecovered, progress.Discard = true, false
 			s.setTask(step, progress)

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -161,7 +162,7 @@ func (implement) Apply(s *State, step string, outcome *Outcome) Verdict {
 	case Reviewer:
 		return judged(s, outcome.Review)
 	case Archive:
-		p.Delivery, p.Revising, s.Branch = outcome.Delivery, false, outcome.Delivery.Branch
+		p.Delivery, p.Revising, s.Branch = outcome.Delivery, false, cmp.Or(outcome.Delivery.Branch, s.Branch)
 		// Guidance that came meanwhile keeps the run open.
 		if p.Heard == len(s.Notes) {
 			s.Commit, s.Commits = outcome.Delivery.Commit, outcome.Delivery.Commits
@@ -182,8 +183,9 @@ func (implement) Orphaned(s *State, step string) {
 	switch step {
 	case Developer:
 		beginEdits(s)
-		// With its reply in hand the developer had finished: nothing is partial.
-		if s.Progress.Seats[Developer].Reply == nil {
+		if s.Roams() {
+			lostWithItsWorker(s, Developer)
+		} else if s.Progress.Seats[Developer].Reply == nil { // With its reply in hand it had finished.
 			s.Progress.Unrecovered = Developer
 		}
 	case Setup:
@@ -214,7 +216,8 @@ func prepared(s *State, outcome *Outcome) Verdict {
 			p.Developed, p.Correction = true, nil
 		}
 	}
-	if s.Receipt != nil && s.Receipt.Toolchain != outcome.Toolchain {
+	// One worker's receipt is as good as another's.
+	if s.Receipt != nil && s.Receipt.Toolchain != outcome.Toolchain && !s.Roams() {
 		s.Notice("the toolchain has changed: verifying and reviewing again")
 		voidEvidence(s)
 	}

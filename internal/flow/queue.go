@@ -7,8 +7,11 @@ import (
 	"github.com/millrun/millrun/record"
 )
 
-// unknownReset is how long a quota is left alone if nobody says when it resets.
-const unknownReset = 15 * time.Minute
+// How long a quota is left alone if nobody says when it resets, or says that it has.
+const (
+	unknownReset = 15 * time.Minute
+	overdueReset = 30 * time.Second
+)
 
 // Due returns when a worker is to take the run up, should no process hold it
 // then. It is zero for a run that is not a worker's to take.
@@ -20,8 +23,10 @@ func (s *State) Due() time.Time {
 		return time.Time{}
 	case s.Waiting.Until.After(s.UpdatedAt):
 		return s.Waiting.Until
+	case s.Waiting.Until.IsZero():
+		return s.UpdatedAt.Add(unknownReset)
 	}
-	return s.UpdatedAt.Add(unknownReset)
+	return s.UpdatedAt.Add(overdueReset)
 }
 
 // HandOver readies a run for another process to go on with. Unlike a resume, it

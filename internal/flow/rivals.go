@@ -36,11 +36,16 @@ func (s *State) NewRival(index int) *State {
 	settings := *s.Settings
 	settings.Roles = map[string]record.Role{Architect: s.Settings.Roles[Architect], Developer: settings.Rivals[index], Reviewer: s.Settings.Roles[Reviewer]}
 	settings.Rivals, settings.Gates.ApproveBefore = nil, nil
+	return s.newChild(s.RivalID(index), &settings)
+}
+
+// newChild returns a run that works on the plan of s, from its base and its budget.
+func (s *State) newChild(id string, settings *record.Settings) *State {
 	child := &State{Version: Version, Progress: Progress{Planned: true, Candidate: s.BaseCandidate()}}
 	child.Summary = record.Summary{
-		SchemaVersion: s.SchemaVersion, ID: s.RivalID(index), Kind: s.Kind, Status: record.Queued, Title: s.Title, Dir: s.Dir, Usage: agent.NoUsage(), CreatedAt: s.CreatedAt,
+		SchemaVersion: s.SchemaVersion, ID: id, Kind: s.Kind, Status: record.Queued, Parent: s.ID, Title: s.Title, Dir: s.Dir, Usage: agent.NoUsage(), CreatedAt: s.CreatedAt,
 	}
-	child.Parent, child.TraceID, child.Base, child.Tree, child.Settings, child.Plan, child.Notes = s.ID, s.TraceID, s.Base, s.Base.Tree, &settings, s.Plan, s.Notes
+	child.TraceID, child.Base, child.Tree, child.Settings, child.Plan, child.Notes = s.TraceID, s.Base, s.Base.Tree, settings, s.Plan, s.Notes
 	child.Steps, child.Findings = []record.Step{}, []record.Finding{}
 	return child
 }
@@ -107,7 +112,7 @@ func rivalStopped(s *State, index int, outcome *Outcome) Verdict {
 	// A rival that was cancelled on its own is out. One that was cancelled with its parent is not.
 	p, child, interrupted := &s.Progress, outcome.Rival, outcome.Err != nil
 	rival := record.Rival{
-		Index: index, Run: child.ID, Agent: s.Settings.Rivals[index].Agent, Status: child.Status, Tree: child.Tree, Usage: child.Usage, Agents: child.Workers(),
+		Index: index, Run: child.ID, Agent: s.Settings.Rivals[index].Agent, Status: child.Status, Tree: child.Tree, Usage: child.Usage, Agents: child.Contributors(),
 	}
 	entry, verdict := Entry{Wait: child.Waiting}, Verdict{Status: record.StepFailed}
 	switch {

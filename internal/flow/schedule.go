@@ -30,7 +30,7 @@ const taskPrefix = "task:"
 // flow's steps has that name.
 func StepOf(taskID string) string {
 	switch taskID {
-	case Agent, Prepare, Baseline, Architect, PlanGate, Setup, Developer, Verify, Reviewer, Archive, Planner, Merge, Land, Publish, "all":
+	case Agent, Prepare, Baseline, Architect, PlanGate, Setup, Developer, Verify, Reviewer, Archive, Planner, Merge, Push, Land, Publish, "all":
 		return taskPrefix + taskID
 	}
 	return taskID

@@ -24,6 +24,8 @@ type State struct {
 	Progress Progress `json:"progress"`
 	// PartID is set in one of [State.Parts], if there are several.
 	PartID string `json:"-"`
+	// Epoch numbers the process that holds the run now.
+	Epoch int64 `json:"-"`
 }
 
 // Progress is what a flow remembers beyond the public record.
@@ -90,10 +92,14 @@ type Progress struct {
 	// Void says how many of a step's attempts have been invalidated.
 	Void   map[string]int `json:"void,omitempty"`
 	Merged bool           `json:"merged,omitempty"`
+	// Errand is set in a child that attempts one of a goal's tasks.
+	Errand *Errand `json:"errand,omitempty"`
 	// Remerges counts the times that the merge was invalidated, and its settled conflicts with it.
 	Remerges int `json:"remerges,omitempty"`
 
 	Delivery *Delivery `json:"delivery,omitempty"`
+	// Pushed is the commit that a roaming run's branch has been given.
+	Pushed string `json:"pushed,omitempty"`
 	// Revising says that a person has asked for more than Delivery holds.
 	Revising bool `json:"revising,omitempty"`
 	// Order is the delivery that is owed, and Refusal why this process dropped one.
@@ -165,7 +171,10 @@ func (s *State) View() *State {
 
 // Key names the run's refs, folders and processes. An id alone would not do:
 // two homes may use the same one on one repository.
-func (s *State) Key() string { return s.ID + "-" + s.TraceID[:keyDigits] }
+func (s *State) Key() string { return KeyOf(s.ID, s.TraceID) }
+
+// KeyOf returns the [State.Key] of a run. A child has its parent's trace.
+func KeyOf(id, traceID string) string { return id + "-" + traceID[:keyDigits] }
 
 const keyDigits = 8
 

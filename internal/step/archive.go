@@ -58,11 +58,11 @@ func (w *work) deliver(ctx context.Context) (*flow.Delivery, error) {
 		if err != nil {
 			return nil, err
 		}
-		d := workspace.Delivery{Ref: RefPrefix(s) + "/delivery", Branch: "millrun/" + s.Plan.Name, Tree: s.Tree, Parent: s.Base.Commit, Message: message}
+		d := workspace.Delivery{Ref: refPrefix(s) + "/delivery", Branch: "millrun/" + s.Plan.Name, Tree: s.Tree, Parent: s.Base.Commit, Message: message}
 		if earlier := s.Progress.Delivery; earlier != nil {
 			d.Branch, d.Parent, d.Advance = earlier.Branch, earlier.Commit, true
 		}
-		if s.Settings.Hosted {
+		if s.Settings.Hosted || s.Roams() {
 			d.Branch = ""
 		}
 		shares[i] = workspace.Share{Repo: part.Repo, Delivery: d}

@@ -70,7 +70,11 @@ func (w *work) place(request *agent.Request) {
 		}
 		request.Env, roleName = check.Environ(request.Dir, request.Env), roleOf(w.Step)
 	}
-	request.Env = append(request.Env, "MILLRUN_RUN="+s.ID, "MILLRUN_ROLE="+roleName, "MILLRUN_ATTEMPT="+strconv.Itoa(w.Attempt), "MILLRUN_TASK="+w.TaskID)
+	run, attempt := s.ID, w.Attempt
+	if errand := s.Progress.Errand; errand != nil {
+		run, attempt = s.Parent, attempt+errand.Earlier
+	}
+	request.Env = append(request.Env, "MILLRUN_RUN="+run, "MILLRUN_ROLE="+roleName, "MILLRUN_ATTEMPT="+strconv.Itoa(attempt), "MILLRUN_TASK="+w.TaskID)
 	request.Env = append(request.Env, w.env...)
 }
 

@@ -33,7 +33,7 @@ func (l *landing) move(to string) workspace.Landing {
 	return workspace.Landing{Repo: l.Repo, Branch: l.into, From: l.target.Commit, To: to}
 }
 
-func (w *work) mergeRef() string { return RefPrefix(w.State) + "/landing" }
+func (w *work) mergeRef() string { return refPrefix(w.State) + "/landing" }
 
 // labelled says which repository a message is about, if there are several.
 func (w *work) labelled(message string) string {

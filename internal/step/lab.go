@@ -47,6 +47,9 @@ func (l *lab) takeTurn(ctx context.Context) error {
 		return nil
 	}
 	l.turn = flock.New(filepath.Join(l.Home, "locks", ".checks-"+hash(l.Repo.GitDir)))
+	if err := os.MkdirAll(filepath.Dir(l.turn.Path()), 0o700); err != nil {
+		return err
+	}
 	if free, err := l.turn.TryLock(); free || err != nil {
 		return err
 	}

@@ -128,15 +128,14 @@ func (w *work) mergeTrees(ctx context.Context, base, ours, theirs string, place 
 		return w.undecided(ctx, merged)
 	}
 	// What an agent has settled is kept, so that no crash has it paid for twice.
-	ref := RefPrefix(w.State) + "/merges/" + hash(fmt.Sprint(base, ours, theirs, w.State.Progress.Remerges))
-	if kept, err := w.Repo.Refs(ctx, ref); err != nil {
-		return "", err
-	} else if len(kept) > 0 {
-		return kept[0].Commit, nil
+	name := "merges/" + hash(fmt.Sprint(base, ours, theirs, w.State.Progress.Remerges))
+	byAnyOwner := RefsOf(w.State) + "/**/" + name
+	if kept, err := w.Repo.TreeAt(ctx, byAnyOwner); kept != "" || err != nil {
+		return kept, err
 	}
 	tree, err := w.settleConflicts(ctx, merged, [2]string{ours, theirs}, place)
 	if err != nil {
 		return "", err
 	}
-	return tree, w.Repo.Point(context.WithoutCancel(ctx), ref, tree)
+	return tree, w.hold(context.WithoutCancel(ctx), name, tree)
 }

@@ -39,6 +39,7 @@ func (w *work) prepare(ctx context.Context) error {
 		if tree, err = w.snapshot(ctx); err != nil {
 			return err
 		}
+	case s.Roams(): // Each of its owners builds one.
 	case s.Progress.Checkpoint != nil:
 		w.notice(fmt.Sprintf("the worktree was lost and has been rebuilt from tree %.12s; ignored files, and any edits since that snapshot, could not be kept", tree))
 	case w.Attempt > 1 && s.Plan != nil && s.Progress.Delivery == nil:
@@ -92,5 +93,5 @@ func (w *work) rollBack(ctx context.Context, current, target string) (ref string
 	if _, err := w.keep(ctx, name, current); err != nil {
 		return "", err
 	}
-	return RefPrefix(w.State) + "/" + name, w.worktree().Restore(ctx, target)
+	return refPrefix(w.State) + "/" + name, w.worktree().Restore(ctx, target)
 }

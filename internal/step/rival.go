@@ -17,7 +17,6 @@ func (w *work) rival(ctx context.Context) error {
 	s := w.State
 	index, _ := s.RivalOf(w.Step)
 	child := s.NewRival(index)
-	child.Worktree = WorktreePath(w.Home, child)
 	request := &flow.Request{Limits: s.Settings.Limits, Recover: s.Progress.Recover, Discard: s.Progress.Discard}
 	if s.Settings.ChecksFrom == record.Configured {
 		request.Checks = append([]string{}, s.Settings.Checks...)

@@ -41,8 +41,8 @@ func slotsFolder(home string, state *flow.State) string {
 	return filepath.Join(Folder(home, state), "slots")
 }
 
-// Slots returns the worktrees that a goal's tasks have used.
-func Slots(repo *workspace.Repo, home string, state *flow.State) []*workspace.Worktree {
+// slotsIn returns the worktrees that a goal's tasks have used.
+func slotsIn(repo *workspace.Repo, home string, state *flow.State) []*workspace.Worktree {
 	entries, _ := os.ReadDir(slotsFolder(home, state)) // No folder, no slots.
 	var worktrees []*workspace.Worktree
 	for _, entry := range entries {
@@ -138,7 +138,7 @@ func (w *work) rescueSlots(ctx context.Context) error {
 		}
 	}
 	w.outcome.Partial = map[string]string{}
-	for _, worktree := range Slots(w.Repo, w.Home, w.State) {
+	for _, worktree := range slotsIn(w.Repo, w.Home, w.State) {
 		step, ok := interrupted[worktree.Mark(occupantMark)]
 		if !ok {
 			continue
@@ -161,7 +161,7 @@ func (w *work) removeSlots(ctx context.Context) error {
 	defer w.slots.mu.Unlock()
 	w.slots.all = nil
 	var err error
-	for _, worktree := range Slots(w.Repo, w.Home, w.State) {
+	for _, worktree := range slotsIn(w.Repo, w.Home, w.State) {
 		err = errors.Join(err, worktree.Remove(ctx))
 	}
 	return errors.Join(err, os.RemoveAll(slotsFolder(w.Home, w.State)))

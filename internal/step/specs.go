@@ -130,7 +130,7 @@ func (w *work) straySpecEdits(ctx context.Context, tree string, writes []spec.Wr
 		}
 	}
 	if len(originals) > 0 {
-		w.notice("edits to specs that the plan has no delta for were undone, and are kept under " + RefPrefix(w.State) + "/snapshot: " + strings.Join(pathsOf(originals), ", "))
+		w.notice("edits to specs that the plan has no delta for were undone, and are kept under " + refPrefix(w.State) + "/snapshot: " + strings.Join(pathsOf(originals), ", "))
 	}
 	return originals, err
 }

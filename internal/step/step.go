@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -25,13 +24,17 @@ type Performer struct {
 	// Repos has one entry for each of the run's parts, and none for an in-place run.
 	Repos      []*workspace.Repo
 	DriveChild DriveChild
+	// Courier is set on a cluster's worker.
+	Courier Courier
 	// Prompt is the ticket. It is the stored one unless this process started the
 	// run, in which case no secret in it has been masked.
 	Prompt string
 	// Backoff is the wait before each retry of a transient failure.
 	Backoff []time.Duration
 
-	slots     slots
+	slots slots
+	// shipping lets one step at a time send refs to the remote.
+	shipping  sync.Mutex
 	lineageMu sync.Mutex
 	known     *lineage
 	// listings spares listing a large tree again at every step.
@@ -46,6 +49,9 @@ func (p *Performer) Perform(ctx context.Context, job *engine.Job) *flow.Outcome 
 		w.Repo = p.Repos[0]
 	}
 	err := w.perform(ctx)
+	if w.State.Roams() {
+		err = errors.Join(w.shipOutcome(ctx), err)
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		_, outOfTime := job.TimeLeft()
 		err = errors.Join(outOfTime, err)
@@ -74,6 +80,8 @@ func (w *work) perform(ctx context.Context) error {
 		return w.reviewer(ctx)
 	case flow.Archive:
 		return w.archive(ctx)
+	case flow.Push:
+		return w.push(ctx)
 	case flow.Land:
 		return w.land(ctx)
 	case flow.Publish:
@@ -109,39 +117,10 @@ type work struct {
 
 func (w *work) notice(message string) { w.outcome.Notices = append(w.outcome.Notices, message) }
 
-// Folders returns the folder that holds each run's [Folder].
-func Folders(home string) string { return filepath.Join(home, "worktrees") }
-
-// Folder returns the folder that holds a run's worktrees.
-func Folder(home string, state *flow.State) string {
-	return filepath.Join(Folders(home), state.Key())
-}
-
-// WorktreePath returns where a run's agents work.
-func WorktreePath(home string, state *flow.State) string {
-	return filepath.Join(Folder(home, state), "work")
-}
-
-// CleanRoomPath returns where a run's checks run. No agent can write there.
-func CleanRoomPath(home string, state *flow.State) string {
-	return filepath.Join(Folder(home, state), "clean", state.PartID)
-}
-
-// RefPrefix returns the prefix of the refs that keep a run's trees alive.
-func RefPrefix(state *flow.State) string { return "refs/millrun/" + state.Key() }
-
-// Worktree returns the worktree in which a run's agents work.
-func Worktree(repo *workspace.Repo, home string, state *flow.State) *workspace.Worktree {
-	if state.Settings.Hosted {
-		return repo.Borrow(state.Worktree, filepath.Join(Folder(home, state), "borrowed"))
-	}
-	return repo.WorktreeApart(state.Worktree, filepath.Join(Folder(home, state), "work.state", state.PartID))
-}
-
 func (w *work) worktree() *workspace.Worktree { return Worktree(w.Repo, w.Home, w.State) }
 
 func (w *work) cleanRoom() *workspace.Worktree {
-	return w.Repo.Worktree(CleanRoomPath(w.Home, w.State))
+	return w.Repo.Worktree(cleanRoomPath(w.Home, w.State))
 }
 
 // protected lists what no default grant of the write boundary may open up.
@@ -155,7 +134,16 @@ func (w *work) protected() []string {
 
 // keep makes a tree survive git's garbage collection, under one of the run's refs.
 func (w *work) keep(ctx context.Context, name, tree string) (commit string, err error) {
-	return w.Repo.Keep(ctx, RefPrefix(w.State)+"/"+name, tree, w.State.Base.Commit)
+	return w.Repo.Keep(ctx, refPrefix(w.State)+"/"+name, tree, w.State.Base.Commit)
+}
+
+// hold is keep for a tree that needs no history. Only a commit is cheap to push.
+func (w *work) hold(ctx context.Context, name, tree string) error {
+	if w.State.Roams() {
+		_, err := w.keep(ctx, name, tree)
+		return err
+	}
+	return w.Repo.Point(ctx, refPrefix(w.State)+"/"+name, tree)
 }
 
 // snapshot reads the agents' worktree, short of any credentials file, and keeps its tree.

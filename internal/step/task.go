@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+
 	"github.com/millrun/millrun/internal/workspace"
 
 	"github.com/millrun/millrun/agent"
@@ -62,7 +63,6 @@ func (w *work) task(ctx context.Context) error {
 			return err
 		}
 	}
-	seat := flow.Seat{Fallback: w.Seat().Fallback, Reply: w.Seat().Reply, Heard: w.Seat().Heard}
 	needed := w.headsOf(task.Dependencies)
 	likely, _ := w.join(ctx, needed[:min(len(needed), 1)], nil) // One result needs no merge.
 	slot, release, err := w.takeSlot(likely)
@@ -70,10 +70,23 @@ func (w *work) task(ctx context.Context) error {
 		return err
 	}
 	defer release()
-	start, err := w.join(ctx, needed, func(tree string) (*workspace.Worktree, error) { return slot.Worktree, w.occupy(ctx, slot, tree) })
-	if err != nil {
+	given := flow.Errand{Answers: w.answers(w.lineage().indexes(task.Dependencies))}
+	given.Start, err = w.join(ctx, needed, func(tree string) (*workspace.Worktree, error) { return slot.Worktree, w.occupy(ctx, slot, tree) })
+	switch {
+	case err != nil:
 		return err
+	case w.State.Progress.Errand != nil:
+		given = *w.State.Progress.Errand
+	case w.State.Roams():
+		return w.sendOut(ctx, given)
 	}
+	return w.attemptTask(ctx, slot, given)
+}
+
+// attemptTask has the task's agent work in a slot, and judges what it leaves there.
+func (w *work) attemptTask(ctx context.Context, slot *slot, given flow.Errand) error {
+	task, progress, start := w.State.Task(w.Step), w.State.Progress.Tasks[w.Step], given.Start
+	seat := flow.Seat{Fallback: w.Seat().Fallback, Reply: w.Seat().Reply, Heard: w.Seat().Heard}
 	if progress.Partial == "" && w.State.Settings.Permission != agent.ReadOnly {
 		seat.Reply = nil // It spoke of edits that are gone.
 	}
@@ -82,7 +95,7 @@ func (w *work) task(ctx context.Context) error {
 	}
 
 	w.timeout = record.Duration(w.State.Settings.Schedule.TaskTimeoutMS)
-	reply, failure := w.ask(ctx, seat, role.Task(w.State, w.Prompt, task, w.answers(w.lineage().indexes(task.Dependencies))))
+	reply, failure := w.ask(ctx, seat, role.Task(w.State, w.Prompt, task, given.Answers))
 	lasting := context.WithoutCancel(ctx)
 	tree, err := slot.Snapshot(lasting)
 	if err != nil {
@@ -187,7 +200,7 @@ func (w *work) validate(ctx context.Context, slot *slot, task *record.Task) erro
 // keepResult makes a task's tree outlast git's garbage collection.
 func (w *work) keepResult(ctx context.Context, tree string, reply json.RawMessage) error {
 	if tree != w.State.Base.Tree {
-		if err := w.Repo.Point(ctx, RefPrefix(w.State)+"/tasks/"+hash(w.Step), tree); err != nil {
+		if err := w.hold(ctx, "tasks/"+hash(w.Step), tree); err != nil {
 			return err
 		}
 	}

@@ -34,7 +34,7 @@ func withHistory(b *testing.B, runs int) *Store {
 	s := openIn(b, b.TempDir())
 	create(b, s, newState("r0")).Release()
 	s.mustExec(b, `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1)
-		INSERT INTO runs SELECT 'r' || i, created - i, kind, status, parent, epoch, owner, 0, 0, 0, replace(summary, '"r0"', '"r' || i || '"'), state
+		INSERT INTO runs SELECT 'r' || i, created - i, kind, status, parent, epoch, owner, due, stopped, 0, 0, 0, replace(summary, '"r0"', '"r' || i || '"'), state
 		FROM n, runs WHERE id = 'r0'`, runs)
 	s.mustExec(b, `INSERT INTO settings SELECT id, '{}' FROM runs WHERE id <> 'r0'`)
 	s.mustExec(b, `INSERT INTO steps SELECT id, 0, '{}' FROM runs WHERE id <> 'r0'`)

@@ -27,27 +27,27 @@ func stoppedAt(s *flow.State) time.Time {
 func (s *Store) Due(ctx context.Context, limit int, skip map[string]bool) ([]string, error) {
 	// Runs that other processes drive are among the candidates.
 	const othersAtMost = 1000
-	candidates, err := collect(ctx, s.db, func(id *string) []any { return []any{id} },
+	candidates, err := queryAll(ctx, s, idColumn,
 		`SELECT id FROM runs WHERE due <= $1 ORDER BY due LIMIT $2`, time.Now().UnixMicro(), limit+len(skip)+othersAtMost)
 	var due []string
 	for _, id := range candidates {
-		if len(due) < limit && !skip[id] && !s.driven(id) {
+		if len(due) < limit && !skip[id] && !s.driven(ctx, id) {
 			due = append(due, id)
 		}
 	}
-	return due, s.explain(err)
+	return due, err
 }
 
 // Stopped returns the runs that have ended or begun to wait after a moment, and
 // still stand so, the earliest first.
 func (s *Store) Stopped(ctx context.Context, after time.Time) ([]record.Summary, error) {
-	rows, err := collect(ctx, s.db, (*listed).columns,
+	rows, err := queryAll(ctx, s, (*listed).columns,
 		`SELECT id, created, kind, status, summary FROM runs WHERE stopped > $1 ORDER BY stopped`, after.UnixMicro())
 	runs := make([]record.Summary, len(rows))
 	for i, row := range rows {
 		runs[i] = row.decode()
 	}
-	return runs, s.explain(err)
+	return runs, err
 }
 
 // Counts returns how many runs are stored with each status.
@@ -56,17 +56,22 @@ func (s *Store) Counts(ctx context.Context) (map[record.Status]int, error) {
 		status record.Status
 		runs   int
 	}
-	rows, err := collect(ctx, s.db, func(row *count) []any { return []any{&row.status, &row.runs} }, `SELECT status, count(*) FROM runs GROUP BY status`)
+	rows, err := queryAll(ctx, s, func(row *count) []any { return []any{&row.status, &row.runs} }, `SELECT status, count(*) FROM runs GROUP BY status`)
 	counts := map[record.Status]int{}
 	for _, row := range rows {
 		counts[row.status] = row.runs
 	}
-	return counts, s.explain(err)
+	return counts, err
 }
 
 // awaitsWorker reports whether a worker is to take a run now.
 func (s *Store) awaitsWorker(ctx context.Context, id string) (awaits bool) {
 	// The next read reports a store that fails.
-	_ = s.db.QueryRowContext(ctx, `SELECT due IS NOT NULL AND stopped IS NULL FROM runs WHERE id = $1`, id).Scan(&awaits)
+	_ = s.queryRow(ctx, []any{&awaits}, `SELECT due IS NOT NULL AND stopped IS NULL FROM runs WHERE id = $1`, id)
 	return awaits
+}
+
+// QueuedChildren returns a run's children that are with a worker, or wait for one.
+func (s *Store) QueuedChildren(ctx context.Context, id string) ([]string, error) {
+	return queryAll(ctx, s, idColumn, `SELECT id FROM runs WHERE parent = $1 AND due IS NOT NULL`, id)
 }

@@ -13,7 +13,12 @@ import (
 )
 
 // followEvery is how often the log of another process's run is looked at.
-const followEvery = 30 * time.Millisecond
+func (s *Store) followEvery() time.Duration {
+	if s.cluster != nil {
+		return 100 * time.Millisecond
+	}
+	return 30 * time.Millisecond
+}
 
 // Cursor is a place in a run's log.
 type Cursor struct {
@@ -61,10 +66,10 @@ func (s *Store) follow(ctx context.Context, cursor Cursor, yield func([]byte) bo
 		var tick <-chan time.Time
 		if changed == nil {
 			// Once the owner has gone, one more pass reads its last events.
-			if cursor.Follow = s.driven(cursor.Run) || s.awaitsWorker(ctx, cursor.Run); !cursor.Follow {
+			if cursor.Follow = s.awaitsWorker(ctx, cursor.Run) || s.driven(ctx, cursor.Run); !cursor.Follow {
 				continue
 			}
-			tick = time.After(followEvery)
+			tick = time.After(s.followEvery())
 		}
 		select {
 		case <-changed:
@@ -92,8 +97,8 @@ func (s *Store) latest(id string) (batch, <-chan struct{}) {
 // readBatch returns the batch that holds the event after the cursor, if any.
 func (s *Store) readBatch(ctx context.Context, cursor Cursor) (batch, error) {
 	var events batch
-	err := s.db.QueryRowContext(ctx, `SELECT first_seq, last_seq, body FROM events WHERE run_id = $1 AND last_seq > $2 ORDER BY last_seq LIMIT 1`,
-		cursor.Run, cursor.After).Scan(&events.first, &events.last, &events.lines)
+	err := s.queryRow(ctx, []any{&events.first, &events.last, &events.lines},
+		`SELECT first_seq, last_seq, body FROM events WHERE run_id = $1 AND last_seq > $2 ORDER BY last_seq LIMIT 1`, cursor.Run, cursor.After)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return batch{}, nil

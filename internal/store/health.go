@@ -16,10 +16,10 @@ import (
 
 // Owners lists the runs that are stored as running, and who holds each.
 func (s *Store) Owners(ctx context.Context) ([]record.Owner, error) {
-	owners, err := collect(ctx, s.db, func(o *record.Owner) []any { return []any{&o.Run, &o.Process, &o.Epoch} },
+	owners, err := queryAll(ctx, s, func(o *record.Owner) []any { return []any{&o.Run, &o.Process, &o.Epoch} },
 		`SELECT id, owner, epoch FROM runs WHERE status = 'running' ORDER BY created`)
 	for i := range owners {
-		owners[i].Alive = s.driven(owners[i].Run)
+		owners[i].Alive = s.driven(ctx, owners[i].Run)
 	}
 	return append([]record.Owner{}, owners...), s.explain(err)
 }
@@ -32,34 +32,35 @@ func (s *Store) Health(ctx context.Context) (*record.StoreHealth, error) {
 			health.Bytes += info.Size()
 		}
 	}
-	if problem := s.fileProblem(ctx); problem != "" {
+	if s.cluster != nil {
+		if err := s.queryRow(ctx, []any{&health.Bytes}, `SELECT pg_database_size(current_database())`); err != nil {
+			return nil, s.explain(err)
+		}
+	} else if problem := s.fileProblem(ctx); problem != "" {
 		health.Damage = append(health.Damage, record.Damage{Part: record.PartFile, Problem: problem, Repair: "rebuild the file from every row that can still be read"})
 		return health, ctx.Err()
 	}
 
-	runs, err := collect(ctx, s.db, func(row *listed) []any { return []any{&row.id, &row.status, &row.summary} },
+	runs, err := queryAll(ctx, s, func(row *listed) []any { return []any{&row.id, &row.status, &row.summary} },
 		`SELECT id, status, summary FROM runs ORDER BY created`)
 	if err != nil {
 		return nil, s.explain(err)
 	}
 	for _, run := range runs {
 		health.Runs[run.status]++
-		damage, err := s.examine(ctx, run)
-		if err != nil {
-			return nil, s.explain(err)
+		var damage []record.Damage
+		if err := s.view(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
+			damage, err = examine(ctx, tx, run)
+			return err
+		}); err != nil {
+			return nil, err
 		}
 		health.Damage = append(health.Damage, damage...)
 	}
 	return health, nil
 }
 
-func (s *Store) examine(ctx context.Context, run listed) ([]record.Damage, error) {
-	tx, err := s.db.BeginTx(context.WithoutCancel(ctx), &sql.TxOptions{ReadOnly: true})
-	if err != nil {
-		return nil, err
-	}
-	defer tx.Rollback() //nolint:errcheck // It only reads.
-
+func examine(ctx context.Context, tx *sql.Tx, run listed) ([]record.Damage, error) {
 	var found []record.Damage
 	add := func(part record.Part, problem, repair string) {
 		found = append(found, record.Damage{Run: run.id, Part: part, Problem: problem, Repair: repair})

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"database/sql"
 	"encoding/json"
 	"strconv"
@@ -63,8 +64,8 @@ func (c *Claim) Append(payload *record.Payload) {
 
 // flush stores the pending events of every run in one transaction.
 func (s *Store) flush() {
-	s.writing.Lock()
-	defer s.writing.Unlock()
+	s.flushing.Lock()
+	defer s.flushing.Unlock()
 	s.mu.Lock()
 	waiting := s.unsaved
 	if s.flusher != nil {
@@ -75,6 +76,8 @@ func (s *Store) flush() {
 
 	batches := map[*Claim]batch{}
 	for claim := range waiting {
+		claim.writing.Lock()
+		defer claim.writing.Unlock()
 		if events, err := claim.take(nil); err == nil && len(events.lines) > 0 {
 			batches[claim] = events
 		}
@@ -84,9 +87,9 @@ func (s *Store) flush() {
 	}
 	// One run that has lost its claim must not fail the others.
 	failures := map[*Claim]error{}
-	err := s.transact(func(tx *sql.Tx) error {
+	err := s.transact(func(ctx context.Context, tx *sql.Tx) error {
 		for claim, events := range batches {
-			err := claim.writeBatch(tx, events)
+			err := claim.writeBatch(ctx, tx, events)
 			if lost := agent.AsError(err, record.StoreFailed); lost != nil && lost.Code != record.Busy {
 				return err
 			}
@@ -117,12 +120,17 @@ func (c *Claim) take(entries []Entry) (batch, error) {
 	return taken, c.broken
 }
 
-func (c *Claim) writeBatch(tx *sql.Tx, events batch) error {
+func (c *Claim) writeBatch(ctx context.Context, tx *sql.Tx, events batch) error {
 	if len(events.lines) == 0 {
 		return nil
 	}
-	return c.owned(tx.Exec(`INSERT INTO events (run_id, last_seq, first_seq, body) SELECT id, $1, $2, $3 FROM runs WHERE id = $4 AND epoch = $5`,
-		events.last, events.first, events.lines, c.id, c.epoch))
+	// In Postgres, only a lock keeps a new owner from slipping in before the commit.
+	lock := ""
+	if c.store.cluster != nil {
+		lock = " FOR SHARE"
+	}
+	return c.owned(tx.ExecContext(ctx, `INSERT INTO events (run_id, last_seq, first_seq, body) SELECT id, $1, $2, $3 FROM runs WHERE id = $4 AND epoch = $5`+lock+`
+		ON CONFLICT (run_id, last_seq) DO UPDATE SET first_seq = excluded.first_seq`, events.last, events.first, events.lines, c.id, max(c.epoch, 1)))
 }
 
 // stored tells followers of a new batch, or the owner that its log has failed.

@@ -18,15 +18,12 @@ import (
 // Get returns a run as it was last committed. A run whose process has died
 // reads as waiting for recovery, or as queued if it is a worker's.
 func (s *Store) Get(ctx context.Context, id string) (*flow.State, error) {
-	// A cancelled transaction may cost the connection, which is all of a store in memory.
-	tx, err := s.db.BeginTx(context.WithoutCancel(ctx), &sql.TxOptions{ReadOnly: true})
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	state, err := load(ctx, tx, id)
-	_ = tx.Rollback() // It only read.
-	if err != nil {
-		return nil, s.explain(err)
+	var state *flow.State
+	if err := s.view(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
+		state, err = load(ctx, tx, id)
+		return err
+	}); err != nil {
+		return nil, err
 	}
 	if s.markIfOrphaned(ctx, &state.Summary) {
 		for i, step := range state.Steps {
@@ -98,7 +95,7 @@ func decodeStep(body []byte, step *record.Step) error {
 
 func (s *Store) status(ctx context.Context, id string) (record.Status, error) {
 	var status record.Status
-	err := s.db.QueryRowContext(ctx, `SELECT status FROM runs WHERE id = $1`, id).Scan(&status)
+	err := s.queryRow(ctx, []any{&status}, `SELECT status FROM runs WHERE id = $1`, id)
 	if errors.Is(err, sql.ErrNoRows) {
 		return "", notFound(id)
 	}
@@ -110,27 +107,22 @@ func (s *Store) Driven(ctx context.Context, id string) (bool, error) {
 	if _, err := s.status(ctx, id); err != nil {
 		return false, err
 	}
-	return s.driven(id), nil
+	held, err := s.locks.Held(ctx, id)
+	return held, s.explain(err)
 }
 
-func (s *Store) driven(id string) bool {
-	lock := s.lockFile(id)
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
+// driven is true when in doubt: a store that fails says so at the next read.
+func (s *Store) driven(ctx context.Context, id string) bool {
+	held, err := s.locks.Held(ctx, id)
+	return held || err != nil
 }
 
 func (s *Store) markIfOrphaned(ctx context.Context, run *record.Summary) bool {
-	if run.Status != record.Running {
+	if run.Status != record.Running || s.driven(ctx, run.ID) {
 		return false
 	}
-	lock := s.lockFile(run.ID)
-	defer lock.Close()
-	if free, _ := lock.TryRLock(); !free {
-		return false
-	}
-	// The owner may have finished, rather than died, since the record was read.
-	if status, _ := s.status(ctx, run.ID); status != record.Running {
+	// The owner may have finished, rather than died, since the record was read, and another begun.
+	if status, _ := s.status(ctx, run.ID); status != record.Running || s.driven(ctx, run.ID) {
 		return false
 	}
 	if run.Queue {
@@ -158,7 +150,7 @@ func (s *Store) List(ctx context.Context, filter Filter) ([]record.Summary, erro
 	filter.Limit = cmp.Or(filter.Limit, math.MaxInt)
 	last := listed{created: math.MaxInt64, id: filter.Before}
 	if filter.Before != "" {
-		err := s.db.QueryRowContext(ctx, `SELECT created FROM runs WHERE id = $1`, filter.Before).Scan(&last.created)
+		err := s.queryRow(ctx, []any{&last.created}, `SELECT created FROM runs WHERE id = $1`, filter.Before)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil, notFound(filter.Before)
 		} else if err != nil {
@@ -201,7 +193,7 @@ func (row *listed) columns() []any {
 }
 
 func (s *Store) page(ctx context.Context, filter Filter, after listed) ([]listed, error) {
-	return collect(ctx, s.db, (*listed).columns,
+	return queryAll(ctx, s, (*listed).columns,
 		filter.query(), after.created, after.id, filter.Kind, filter.Status, filter.Limit)
 }
 
@@ -241,8 +233,8 @@ func (row listed) decode() record.Summary {
 // reserved. They share one budget.
 func (s *Store) HeldByKin(ctx context.Context, id, head string) (Spend, error) {
 	var held Spend
-	err := s.db.QueryRowContext(ctx, `SELECT coalesce(sum(turns), 0), coalesce(sum(tokens), 0), coalesce(sum(cost), 0)
-		FROM runs WHERE (id = $1 OR parent = $1) AND id <> $2`, head, id).Scan(&held.Turns, &held.Tokens, &held.CostUSD)
+	err := s.queryRow(ctx, []any{&held.Turns, &held.Tokens, &held.CostUSD}, `SELECT coalesce(sum(turns), 0), coalesce(sum(tokens), 0), coalesce(sum(cost), 0)
+		FROM runs WHERE (id = $1 OR parent = $1) AND id <> $2`, head, id)
 	return held, s.explain(err)
 }
 
@@ -250,7 +242,7 @@ func (s *Store) HeldByKin(ctx context.Context, id, head string) (Spend, error) {
 func (s *Store) Conversation(ctx context.Context, id string) (agent.Session, error) {
 	session := agent.Session{ID: id}
 	var total []byte
-	err := s.db.QueryRowContext(ctx, `SELECT total FROM conversations WHERE id = $1`, id).Scan(&total)
+	err := s.queryRow(ctx, []any{&total}, `SELECT total FROM conversations WHERE id = $1`, id)
 	if errors.Is(err, sql.ErrNoRows) {
 		return session, nil
 	} else if err != nil {

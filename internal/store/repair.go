@@ -18,7 +18,11 @@ func (s *Store) Repair(ctx context.Context) (mended []record.Damage, backup stri
 	if err != nil || len(health.Damage) == 0 {
 		return []record.Damage{}, "", err
 	}
-	if live := s.liveRuns(); len(live) > 0 {
+	if s.cluster != nil {
+		return nil, "", agent.Errorf(record.InvalidInput, "a repair begins with a backup, which millrun cannot take of %s", s.path).
+			WithHint("restore the damaged rows from the database's own backups; millrun store health lists them")
+	}
+	if live := s.liveRuns(ctx); len(live) > 0 {
 		return nil, "", agent.Errorf(record.Busy, "the store is in use by run %s", live[0]).WithHint("let it finish, or pause or cancel it, then repair")
 	}
 	if backup, err = s.backUp(ctx); err != nil {
@@ -55,7 +59,7 @@ func (s *Store) mend(ctx context.Context, damage record.Damage) error {
 	if !ok {
 		return s.explain(errors.New(damage.Problem))
 	}
-	return s.transact(func(tx *sql.Tx) error { return mend(ctx, tx, damage.Run) })
+	return s.transact(func(_ context.Context, tx *sql.Tx) error { return mend(ctx, tx, damage.Run) })
 }
 
 func removeRun(ctx context.Context, tx *sql.Tx, id string) error {

@@ -31,11 +31,11 @@ func (s *Store) fileProblem(ctx context.Context) string {
 
 // liveRuns lists the runs that a process holds. It asks the locks, since the
 // database may be in no state to answer.
-func (s *Store) liveRuns() []string {
-	entries, _ := os.ReadDir(s.locksDir) // Without locks nothing is live.
+func (s *Store) liveRuns(ctx context.Context) []string {
+	entries, _ := os.ReadDir(string(s.locks.(fileLocks))) // Without locks nothing is live.
 	var live []string
 	for _, entry := range entries {
-		if id, ok := strings.CutSuffix(entry.Name(), ".lock"); ok && s.driven(id) {
+		if id, ok := strings.CutSuffix(entry.Name(), ".lock"); ok && s.driven(ctx, id) {
 			live = append(live, id)
 		}
 	}
@@ -79,7 +79,7 @@ func (s *Store) rebuild(ctx context.Context) error {
 	var before, after int64
 	err = errors.Join(
 		s.db.QueryRowContext(ctx, `PRAGMA data_version`).Scan(&before),
-		fresh.transact(func(tx *sql.Tx) error { return s.copyReadable(ctx, tx) }),
+		fresh.transact(func(_ context.Context, tx *sql.Tx) error { return s.copyReadable(ctx, tx) }),
 		fresh.Close(),
 		s.db.QueryRowContext(ctx, `PRAGMA data_version`).Scan(&after),
 	)

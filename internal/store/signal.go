@@ -29,8 +29,9 @@ type Signal struct {
 
 // Send leaves a signal for whoever drives the run.
 func (s *Store) Send(id string, signal Signal) error {
-	err := s.transact(func(tx *sql.Tx) error {
-		_, err := tx.Exec(`INSERT INTO signals (run_id, sent, kind, body) VALUES ($1, $2, $3, $4)`, id, signal.Sent, signal.Kind, signal.Text)
+	err := s.transact(func(ctx context.Context, tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `INSERT INTO signals (run_id, sent, kind, body) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+			id, signal.Sent, signal.Kind, append([]byte{}, signal.Text...))
 		return err
 	})
 	s.wake(id)
@@ -39,9 +40,8 @@ func (s *Store) Send(id string, signal Signal) error {
 
 // Signals returns the signals that a run has not handled, oldest first.
 func (s *Store) Signals(ctx context.Context, id string) ([]Signal, error) {
-	signals, err := collect(ctx, s.db, func(row *Signal) []any { return []any{&row.Sent, &row.Kind, &row.Text} },
+	return queryAll(ctx, s, func(row *Signal) []any { return []any{&row.Sent, &row.Kind, &row.Text} },
 		`SELECT sent, kind, body FROM signals WHERE run_id = $1 ORDER BY sent`, id)
-	return signals, s.explain(err)
 }
 
 func (s *Store) wake(id string) {
@@ -55,7 +55,7 @@ func (s *Store) wake(id string) {
 // pollSignals asks once for all the runs that this process drives.
 func (s *Store) pollSignals() {
 	// A store that fails here fails the next commit too, which reports it.
-	ids, _ := collect(context.Background(), s.db, func(id *string) []any { return []any{id} }, `SELECT DISTINCT run_id FROM signals`)
+	ids, _ := queryAll(context.Background(), s, idColumn, `SELECT DISTINCT run_id FROM signals`)
 	for _, id := range ids {
 		s.wake(id)
 	}

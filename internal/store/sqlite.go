@@ -2,37 +2,21 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/driver"
 	"github.com/pressly/goose/v3"
-
-	"github.com/millrun/millrun/agent"
-	"github.com/millrun/millrun/record"
 )
 
-//go:embed migrations/*.sql
-var migrations embed.FS
-
-const (
-	// schemaVersion is the number of the last migration.
-	schemaVersion = 1
-	versionTable  = "schema_versions"
-	// patience is how long to wait for another process that is writing.
-	patience = time.Minute
-)
+// patience is how long to wait for another process that is writing.
+const patience = time.Minute
 
 // Open opens the store in dir, creating or migrating it as needed. A store
 // from a newer millrun is refused untouched.
@@ -54,8 +38,9 @@ func OpenMemory(ctx context.Context, dir string) (*Store, error) {
 }
 
 func open(ctx context.Context, dir, path, source string) (*Store, error) {
-	s := &Store{path: path, locksDir: filepath.Join(dir, "locks"), claims: map[string]*Claim{}, unsaved: map[*Claim]bool{}}
-	if err := os.MkdirAll(s.locksDir, 0o700); err != nil {
+	locks := filepath.Join(dir, "locks")
+	s := newStore(path, fileLocks(locks))
+	if err := os.MkdirAll(locks, 0o700); err != nil {
 		return nil, s.explain(err)
 	}
 	if path != "" {
@@ -80,35 +65,20 @@ func open(ctx context.Context, dir, path, source string) (*Store, error) {
 	return s, nil
 }
 
-// version returns the store's schema version, or 0 for an empty store.
-func (s *Store) version(ctx context.Context) (int, error) {
-	var version sql.NullInt64
-	err := s.db.QueryRowContext(ctx, `SELECT max(version_id) FROM `+versionTable).Scan(&version)
-	if err != nil && !strings.Contains(err.Error(), "no such table") {
-		return 0, err
-	}
-	if version.Int64 > schemaVersion {
-		return 0, agent.Errorf(record.Incompatible, "the store %s has format %d; this millrun knows formats up to %d",
-			s.path, version.Int64, schemaVersion).WithHint("upgrade millrun, or set MILLRUN_HOME to another folder")
-	}
-	return int(version.Int64), nil
-}
-
 func (s *Store) migrate(ctx context.Context) error {
-	if version, err := s.version(ctx); err != nil || version == schemaVersion {
+	if current, err := Current(ctx, s.db, s.path); err != nil || current {
 		return err
 	}
-
+	release, err := s.locks.Turn(ctx, "migration")
+	if err != nil {
+		return err
+	}
+	defer release()
+	if current, err := Current(ctx, s.db, s.path); err != nil || current {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	lock := flock.New(filepath.Join(s.locksDir, ".migration"))
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
-		return err
-	}
-	defer lock.Close()
-	if version, err := s.version(ctx); err != nil || version == schemaVersion {
-		return err
-	}
 
 	// Large pages spare the event log system calls, at little cost to a transition.
 	// The busy timeout does not cover the switch to WAL.
@@ -122,16 +92,7 @@ func (s *Store) migrate(ctx context.Context) error {
 		}
 		time.Sleep(5 * time.Millisecond)
 	}
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, s.db, files, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
-	if err != nil {
-		return err
-	}
-	_, err = provider.Up(ctx)
-	return err
+	return Migrate(ctx, s.db, goose.DialectSQLite3)
 }
 
 func remedy(err error) string {

@@ -1,9 +1,8 @@
 // Package store keeps runs and their events in a database that many processes
 // share.
 //
-// Anyone may read. To write, a process takes a [Claim] on a run: a file lock,
-// which the system drops when the process dies, and an epoch that every
-// transaction checks.
+// Anyone may read. To write, a process takes a [Claim] on a run: a lock that
+// ends with the process, and an epoch that every transaction checks.
 package store
 
 import (
@@ -23,14 +22,16 @@ import (
 
 // Store is safe for concurrent use.
 type Store struct {
-	db *sql.DB
-	// path is the database file; it is empty for a store in memory.
-	path     string
-	locksDir string
-	closed   atomic.Bool
+	db    *sql.DB
+	locks Locks
+	// cluster is nil for SQLite.
+	cluster Cluster
+	// path names the database; it is empty for a store in memory.
+	path   string
+	closed atomic.Bool
 
-	// writing keeps each run's event batches in order.
-	writing sync.Mutex
+	// flushing lets one flush run at a time.
+	flushing sync.Mutex
 
 	mu      sync.Mutex
 	claims  map[string]*Claim
@@ -39,27 +40,81 @@ type Store struct {
 	poller  *time.Timer
 }
 
-// Close closes the database. Every claim must have been released.
+func newStore(path string, locks Locks) *Store {
+	return &Store{path: path, locks: locks, claims: map[string]*Claim{}, unsaved: map[*Claim]bool{}}
+}
+
+// Close closes the store. Every claim must have been released.
 func (s *Store) Close() error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	s.closed.Store(true)
+	s.flushing.Lock()
+	defer s.flushing.Unlock()
+	if s.closed.Store(true); s.cluster != nil {
+		return nil
+	}
 	return s.db.Close()
 }
 
-// transact runs work in one transaction, synced before it returns. It takes no
-// context: a transition that has been decided is never abandoned half way.
-func (s *Store) transact(work func(*sql.Tx) error) error {
-	tx, err := s.db.BeginTx(context.Background(), nil)
-	if err != nil {
-		return s.explain(err)
+// persist sees work through a brief outage of a cluster's database.
+func (s *Store) persist(ctx context.Context, work func(context.Context) error) error {
+	switch {
+	case s.closed.Load():
+		return sql.ErrConnDone
+	case s.cluster == nil:
+		return work(ctx)
 	}
-	if err := work(tx); err != nil {
-		_ = tx.Rollback() // The first error says more.
-		return s.explain(err)
-	}
-	return s.explain(tx.Commit())
+	return s.cluster.Persist(ctx, work)
 }
+
+// transact runs work in one transaction, synced before it returns. It takes no
+// context: a transition that has been decided is never abandoned half way. If the
+// reply to a commit is lost work runs again, so it must be harmless to repeat.
+func (s *Store) transact(work func(context.Context, *sql.Tx) error) error {
+	return s.inTransaction(context.Background(), nil, work)
+}
+
+// view runs work on one consistent state of the store.
+func (s *Store) view(ctx context.Context, work func(context.Context, *sql.Tx) error) error {
+	options := &sql.TxOptions{ReadOnly: true}
+	if s.cluster != nil {
+		options.Isolation = sql.LevelRepeatableRead
+	}
+	return s.inTransaction(ctx, options, work)
+}
+
+func (s *Store) inTransaction(ctx context.Context, options *sql.TxOptions, work func(context.Context, *sql.Tx) error) error {
+	return s.explain(s.persist(ctx, func(ctx context.Context) error {
+		life := ctx
+		if s.cluster == nil {
+			// A cancelled transaction may cost the connection, which is all of a store in memory.
+			life = context.WithoutCancel(ctx)
+		}
+		tx, err := s.db.BeginTx(life, options)
+		if err != nil {
+			return err
+		}
+		if err := work(ctx, tx); err != nil {
+			_ = tx.Rollback() // The first error says more.
+			return err
+		}
+		return tx.Commit()
+	}))
+}
+
+// queryRow reads one row into columns.
+func (s *Store) queryRow(ctx context.Context, columns []any, query string, args ...any) error {
+	return s.persist(ctx, func(ctx context.Context) error { return s.db.QueryRowContext(ctx, query, args...).Scan(columns...) })
+}
+
+// queryAll is [collect] outside a transaction.
+func queryAll[Row any](ctx context.Context, s *Store, columns func(*Row) []any, query string, args ...any) (rows []Row, err error) {
+	err = s.persist(ctx, func(ctx context.Context) error {
+		rows, err = collect(ctx, s.db, columns, query, args...)
+		return err
+	})
+	return rows, s.explain(err)
+}
+
+func idColumn(id *string) []any { return []any{id} }
 
 // querier is the database, or a transaction on it.
 type querier interface {
@@ -98,7 +153,11 @@ func (s *Store) explain(err error) error {
 	if s.closed.Load() {
 		return agent.Errorf(record.StoreFailed, "the store has been closed, with its runtime")
 	}
-	return agent.Errorf(record.StoreFailed, "the store %s failed: %v", s.path, err).WithHint("%s", remedy(err))
+	failure := agent.Errorf(record.StoreFailed, "the store %s failed: %v", s.path, err)
+	if s.cluster != nil {
+		return failure.WithHint("check that the database is up and can be reached, then try again; nothing that was recorded is lost")
+	}
+	return failure.WithHint("%s", remedy(err))
 }
 
 func notFound(id string) error {

@@ -128,7 +128,7 @@ func TestOneOwnerAtATime(t *testing.T) {
 	_, _, err := second.Claim(t.Context(), "r1")
 	wantCode(t, "Claim(owned)", err, record.Busy)
 
-	must(t, stale.lock.Unlock())
+	stale.unlock()
 	claim, _, err := second.Claim(t.Context(), "r1")
 	must(t, err)
 	defer claim.Release()

@@ -61,26 +61,31 @@ func (m *Remote) Offer(site, token string) {
 
 // Tips returns the commit of each of these branches that the remote has.
 func (m *Remote) Tips(ctx context.Context, names ...string) (map[string]string, error) {
-	args := []string{"ls-remote", "--", m.URLs[0]}
+	var patterns []string
 	for _, name := range names {
-		args = append(args, branches+name)
+		patterns = append(patterns, branches+name)
 	}
-	out, err := m.repo.run(ctx, call{args: args, config: m.config, env: m.env, deadline: personDeadline})
+	refs, err := m.list(ctx, patterns...)
 	tips := map[string]string{}
-	for line := range strings.Lines(out) {
-		commit, name, _ := strings.Cut(strings.TrimSpace(line), "\t"+branches)
-		tips[name] = commit
+	for name, commit := range refs {
+		tips[strings.TrimPrefix(name, branches)] = commit
 	}
-	return tips, m.explain(err)
+	return tips, err
+}
+
+// pushLFS uploads large files, as a hook would have: our git runs none.
+func (m *Remote) pushLFS(ctx context.Context, commits ...string) error {
+	if !isDir(filepath.Join(m.repo.GitDir, "lfs", "objects")) || !m.repo.hasLFS() {
+		return nil
+	}
+	_, err := m.repo.run(ctx, call{args: append([]string{"lfs", "push", m.Name}, commits...), config: m.config, env: m.env})
+	return m.explain(err)
 }
 
 // Push sends commit to a branch, and nothing else. It never forces.
 func (m *Remote) Push(ctx context.Context, commit, branch string) error {
-	// LFS uploads from a hook, and our git runs none.
-	if isDir(filepath.Join(m.repo.GitDir, "lfs", "objects")) && m.repo.hasLFS() {
-		if _, err := m.repo.run(ctx, call{args: []string{"lfs", "push", m.Name, commit}, config: m.config, env: m.env}); err != nil {
-			return m.explain(err)
-		}
+	if err := m.pushLFS(ctx, commit); err != nil {
+		return err
 	}
 	var report strings.Builder
 	_, err := m.repo.run(ctx, call{
@@ -103,7 +108,7 @@ func (m *Remote) explain(err error) error {
 		return nil
 	}
 	message := agent.AsError(err, record.GitFailed).Message
-	for _, refusal := range []string{"authentication failed", "could not read username", "denied", "not found", "error: 403", "host key verification", "does not appear to be"} {
+	for _, refusal := range []string{"authentication failed", "could not read username", "denied", "not found", "error: 403", "host key verification", "does not appear to be", "does not exist", "declined"} {
 		if strings.Contains(strings.ToLower(message), refusal) {
 			return agent.Errorf(record.ForgeRefused, "%s", message).WithHint("see that `git push %s` works without asking anything", m.Name)
 		}

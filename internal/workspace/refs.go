@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -49,6 +50,16 @@ func named(tips []tip, name string) tip {
 		return tips[i]
 	}
 	return tip{}
+}
+
+// TreeAt returns the tree that a ref holds, itself or in a commit, or "" if
+// there is no such ref. Of several that match a pattern it takes the first.
+func (r *Repo) TreeAt(ctx context.Context, pattern string) (string, error) {
+	tips, err := r.tips(ctx, "", "--count=1", "--", pattern)
+	if len(tips) == 0 {
+		return "", err
+	}
+	return cmp.Or(tips[0].tree, tips[0].Commit), err
 }
 
 // Refs lists the ref called prefix and those under it, matching whole path

@@ -51,7 +51,7 @@ CREATE TABLE signals (
     run_id TEXT NOT NULL,
     sent   BIGINT NOT NULL,            -- Unix nanoseconds
     kind   TEXT NOT NULL,
-    body   TEXT NOT NULL,
+    body   BYTEA NOT NULL,
     PRIMARY KEY (run_id, sent)
 );
 

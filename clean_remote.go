@@ -1,0 +1,90 @@
+package millrun
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/step"
+	"github.com/millrun/millrun/internal/workspace"
+)
+
+// withRemoteRefs lists this store's runs that have refs on the remote of the checkout in dir.
+func (r *Runtime) withRemoteRefs(ctx context.Context, dir string) (ids []string, _ error) {
+	if r.store.Cluster() == nil {
+		return nil, nil
+	}
+	repo, err := r.repository(ctx, dir)
+	if err != nil {
+		return nil, nil //nolint:nilerr // Outside a checkout there are only this machine's folders to clean.
+	}
+	remote, err := repo.Remote(ctx, "")
+	if err != nil {
+		return nil, nil //nolint:nilerr // The same holds with no remote.
+	}
+	refs, err := remote.Shipped(ctx)
+	if err != nil {
+		return nil, r.masked(err)
+	}
+	keys := map[string]bool{}
+	for _, ref := range refs {
+		key, _, _ := strings.Cut(strings.TrimPrefix(ref, step.RefRoot), "/")
+		keys[key] = true
+	}
+	for key := range keys {
+		// Another cluster may use the same remote.
+		if id, ok := flow.IDOfKey(key); ok {
+			if state, err := r.store.Get(ctx, id); err == nil && state.Key() == key {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return ids, nil
+}
+
+// cleanRoaming prunes a roaming run's refs, on its remote and here, or says why it must not.
+func (r *Runtime) cleanRoaming(ctx context.Context, state *flow.State, opts *CleanOptions) (reason string, err error) {
+	repo, err := r.repositoryOf(ctx, state)
+	if err != nil {
+		return "", err
+	}
+	remote := repo.At(state.Base.Remote)
+	if !opts.Force {
+		if reason, err = r.notOnRemote(ctx, remote, state); reason != "" || err != nil {
+			return reason, err
+		}
+	}
+	if opts.DryRun {
+		return "", nil
+	}
+	// A worker that died has left its folder behind.
+	return "", errors.Join(remote.Prune(ctx, step.RefsOf(state)), repo.DeleteRefs(ctx, step.RefsOf(state)), os.RemoveAll(filepath.Dir(step.Folder(r.options.Home, state))))
+}
+
+// notOnRemote says what pruning a roaming run's refs would lose, if anything.
+func (r *Runtime) notOnRemote(ctx context.Context, remote *workspace.Remote, state *flow.State) (string, error) {
+	delivering := state
+	if state.Parent != "" {
+		var err error
+		if delivering, err = r.store.Get(ctx, state.Parent); err != nil {
+			return "", err
+		}
+	}
+	switch {
+	case delivering.Status != Succeeded && delivering.Status != Failed && delivering.Status != Cancelled:
+		return "it has not finished", nil
+	case delivering.Status != Succeeded && (state.Settings.Graph != nil || state.Tree != state.Base.Tree):
+		return "its edits are on no branch", nil
+	case state.Progress.Errand == nil && state.Tree != delivering.Tree && state.Tree != state.Base.Tree:
+		return "it is a candidate that was not delivered", nil
+	case delivering.Commit == "":
+		return "", nil
+	}
+	if has, err := remote.Has(ctx, delivering.Commit); has || err != nil {
+		return "", err
+	}
+	return "its commit is no longer on any branch of the remote", nil
+}
