@@ -31,3 +31,13 @@ func (r *Runtime) RepairStore(ctx context.Context) (*Repair, error) {
 	}
 	return &Repair{Mended: mended, Backup: backup}, nil
 }
+
+// Remember stores a short text under a key that has none, and returns the key's
+// text: the first write wins, in any process, and is kept for a week. It lets
+// servers that share a store tell a repeated request from another with its key.
+func (r *Runtime) Remember(ctx context.Context, key, value string) (stored string, err error) {
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
+	return r.store.Remember(key, value)
+}

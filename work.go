@@ -23,6 +23,9 @@ import (
 type WorkOptions struct {
 	// Concurrency is how many runs may be driven at once; 3 by default.
 	Concurrency int
+	// Dir, if set, is a folder of the only repository whose runs are taken. With
+	// a [Database] none are then: the cluster's own workers drive them.
+	Dir string
 	// Labels let a cluster's worker take the runs that ask for them, besides those that ask for none.
 	Labels []string
 	// Drain is how long the steps under way may go on once the context has
@@ -52,10 +55,21 @@ func (r *Runtime) Work(ctx context.Context, opts *WorkOptions) error {
 	if err := checkLabels(w.Labels); err != nil {
 		return err
 	}
-	if cluster := r.store.Cluster(); cluster != nil {
-		return w.consume(ctx, cluster)
+	if w.Dir != "" {
+		repo, err := r.repository(ctx, w.Dir)
+		if err != nil {
+			return err
+		}
+		w.Dir = repo.Root
 	}
-	w.poll(ctx)
+	switch cluster := r.store.Cluster(); {
+	case cluster == nil:
+		w.poll(ctx)
+	case w.Dir == "":
+		return w.consume(ctx, cluster)
+	default:
+		<-ctx.Done()
+	}
 	return nil
 }
 
@@ -117,7 +131,7 @@ func (w *worker) poll(ctx context.Context) {
 			}
 		}
 		if free := w.Concurrency - len(taken) + len(resting); free > 0 {
-			due, err := w.store.Due(ctx, free, taken)
+			due, err := w.store.Due(ctx, free, func(run Summary) bool { return !taken[run.ID] && cmp.Or(w.Dir, run.Dir) == run.Dir })
 			if err != nil && ctx.Err() == nil {
 				w.Log.Error("the queue cannot be read", "error", err)
 			}

@@ -9,16 +9,19 @@ import (
 	"time"
 
 	"github.com/millrun/millrun"
+	"github.com/millrun/millrun/internal/gittest"
 	mt "github.com/millrun/millrun/millruntest"
 	"github.com/millrun/millrun/record"
 )
 
 // work works the queue until the function that it returns is called.
-func (b *bench) work() (stop func()) {
+func (b *bench) work() (stop func()) { return b.workWith(nil) }
+
+func (b *bench) workWith(opts *millrun.WorkOptions) (stop func()) {
 	ctx, cancel := context.WithCancel(b.t.Context())
 	var working sync.WaitGroup
 	working.Go(func() {
-		if err := b.Work(ctx, nil); err != nil {
+		if err := b.Work(ctx, opts); err != nil {
 			b.t.Error(err)
 		}
 	})
@@ -110,4 +113,24 @@ func TestAWorkerWakesARunWhenItsQuotaResets(t *testing.T) {
 			t.Errorf("woken at %v, before the reset at %v", woken, waiting.Waiting.Until)
 		}
 	})
+}
+
+func TestAWorkerForOneRepositoryLeavesOthersAlone(t *testing.T) {
+	b := newBench(t, scripts{"main": slices.Concat(planning(), writing("hello"), reviewing())})
+	foreign := b.implement(millrun.Queued, millrun.ImplementOptions{Queue: true})
+	b.repo = gittest.New(t, map[string]string{"README": "Another.\n"})
+	own := b.implement(millrun.Queued, millrun.ImplementOptions{Queue: true})
+	b.workWith(&millrun.WorkOptions{Dir: b.repo})
+	b.follow(millrun.Succeeded, own.ID)
+	run, err := b.Get(t.Context(), foreign.ID)
+	b.expect(millrun.Queued, run, err)
+}
+
+func TestTheFirstValueIsRemembered(t *testing.T) {
+	b := newBench(t, nil)
+	for _, value := range []string{"first", "second"} {
+		if stored, err := b.Remember(t.Context(), "key", value); stored != "first" || err != nil {
+			t.Errorf("Remember(%q) = %q, %v; want the first", value, stored, err)
+		}
+	}
 }

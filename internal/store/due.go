@@ -22,20 +22,21 @@ func stoppedAt(s *flow.State) time.Time {
 	return s.UpdatedAt
 }
 
-// Due returns up to limit runs that a worker may take now, the oldest first,
-// and none that skip names.
-func (s *Store) Due(ctx context.Context, limit int, skip map[string]bool) ([]string, error) {
-	// Runs that other processes drive are among the candidates.
-	const othersAtMost = 1000
-	candidates, err := queryAll(ctx, s, idColumn,
-		`SELECT id FROM runs WHERE due <= $1 ORDER BY due LIMIT $2`, time.Now().UnixMicro(), limit+len(skip)+othersAtMost)
-	var due []string
-	for _, id := range candidates {
-		if len(due) < limit && !skip[id] && !s.driven(ctx, id) {
-			due = append(due, id)
+// Due returns up to limit runs that a worker may take now and wants, the oldest first.
+func (s *Store) Due(ctx context.Context, limit int, wants func(record.Summary) bool) (due []string, err error) {
+	const pageSize = 64
+	for now, last := time.Now().UnixMicro(), (listed{}); ; {
+		page, err := queryAll(ctx, s, (*listed).columns, `SELECT id, due, kind, status, summary FROM runs
+			WHERE due <= $1 AND (due, id) > ($2, $3) ORDER BY due, id LIMIT $4`, now, last.created, last.id, pageSize)
+		for _, last = range page {
+			if len(due) < limit && wants(last.decode()) && !s.driven(ctx, last.id) {
+				due = append(due, last.id)
+			}
+		}
+		if len(due) == limit || len(page) < pageSize {
+			return due, err
 		}
 	}
-	return due, err
 }
 
 // Stopped returns the runs that have ended or begun to wait after a moment, and

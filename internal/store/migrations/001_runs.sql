@@ -20,7 +20,7 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_age ON runs (created, id);
 CREATE INDEX runs_by_status ON runs (status, created, id);
 CREATE INDEX runs_by_kind ON runs (kind, created, id);
-CREATE INDEX runs_by_due ON runs (due) WHERE due IS NOT NULL;
+CREATE INDEX runs_by_due ON runs (due, id) WHERE due IS NOT NULL;
 CREATE INDEX runs_by_stop ON runs (stopped) WHERE stopped IS NOT NULL;
 CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL;
 
@@ -60,3 +60,11 @@ CREATE TABLE conversations (
     id    TEXT PRIMARY KEY,
     total TEXT NOT NULL
 );
+
+-- Small values that the store's processes share for a week.
+CREATE TABLE memos (
+    name    TEXT PRIMARY KEY,
+    created BIGINT NOT NULL,           -- Unix microseconds
+    body    TEXT NOT NULL
+);
+CREATE INDEX memos_by_age ON memos (created);
