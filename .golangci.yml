@@ -37,7 +37,7 @@ linters:
             - {pkg: github.com/millrun/millrun/internal/check, desc: the engine knows no check}
             - {pkg: github.com/millrun/millrun/internal/workspace, desc: the engine knows no git command}
         faces-call-the-library:
-          files: ["**/internal/cli/*.go", "**/internal/server/*.go", "!$test"]
+          files: ["**/internal/cli/*.go", "**/internal/server/*.go", "**/internal/web/*.go", "**/internal/mcpserver/*.go", "!$test"]
           deny:
             - {pkg: github.com/millrun/millrun/internal/engine, desc: go through the root package}
             - {pkg: github.com/millrun/millrun/internal/flow, desc: go through the root package}

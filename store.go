@@ -41,3 +41,11 @@ func (r *Runtime) Remember(ctx context.Context, key, value string) (stored strin
 	}
 	return r.store.Remember(key, value)
 }
+
+// Forget frees a key of [Runtime.Remember], if it still has this text.
+func (r *Runtime) Forget(ctx context.Context, key, value string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return r.store.Forget(key, value)
+}

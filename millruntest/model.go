@@ -23,7 +23,8 @@ import (
 const maxRequest = 64 << 20
 
 // Model is a server on loopback that speaks Anthropic Messages, OpenAI
-// Responses, chat completions and the Gemini API. It accepts any key.
+// Responses, chat completions and the Gemini API. It accepts any key and any
+// model's name, and lists one model, "scripted".
 type Model struct {
 	url    string
 	server *http.Server
@@ -46,6 +47,9 @@ func NewModel(script func(ModelRequest) Reply) (*Model, error) {
 	routes.Handle("POST /v1/responses", m.handler(answerResponses))
 	routes.Handle("POST /v1/chat/completions", m.handler(answerChat))
 	routes.Handle("POST /v1beta/models/{call}", m.handler(answerGemini))
+	routes.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
+		(&exchange{w: w}).writeJSON(http.StatusOK, `{"object":"list","data":[{"id":"scripted","object":"model"}]}`)
+	})
 	m.server = &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
 	go m.server.Serve(listener) //nolint:errcheck // It returns on Close.
 	return m, nil

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/agent/openai"
 	"github.com/millrun/millrun/millruntest"
 )
 
@@ -56,4 +58,17 @@ func post(t *testing.T, url, body string) string {
 		return err.Error()
 	}
 	return reply.Status + string(content)
+}
+
+func TestProbe(t *testing.T) {
+	t.Parallel()
+	model, err := millruntest.NewModel(millruntest.Script())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	found, err := openai.Adapter{BaseURL: model.URL() + "/v1"}.Probe(t.Context(), &agent.Request{}, nil)
+	if err != nil || !slices.Equal(found.Models, []string{"scripted"}) {
+		t.Errorf("Probe = %+v, %v; want the one model", found, err)
+	}
 }

@@ -13,6 +13,8 @@ const (
 	NotFound       agent.Code = "RUN_NOT_FOUND"
 	// Busy: another live process drives the run.
 	Busy agent.Code = "RUN_BUSY"
+	// NotAllowed: only the user may ask for this, and the caller is their agent.
+	NotAllowed agent.Code = "NOT_ALLOWED"
 	// Incompatible: the run or the store was written by a newer millrun.
 	Incompatible agent.Code = "VERSION_INCOMPATIBLE"
 	// AttemptsExhausted: the last allowed attempt was not accepted.

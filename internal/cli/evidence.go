@@ -31,7 +31,7 @@ func (r *report) evidence(run *millrun.Run) {
 		r.checks("checks", receipt.Checks, run.Settings.ChecksFrom)
 		r.field("unchecked", strings.Join(receipt.Unchecked, ", "))
 		// A wait for findings lists the open ones itself.
-		listed := func(finding record.Finding) bool { return !finding.Accepted && awaitsFindings(run) }
+		listed := func(finding record.Finding) bool { return !finding.Accepted && run.AwaitsFindings() }
 		r.guard(receipt.NewTests, run.Plan.TestChanges, slices.DeleteFunc(slices.Clone(run.Findings), listed))
 	}
 	r.field("held back", strings.Join(run.HeldBack, ", "))
@@ -98,9 +98,4 @@ func (r *report) review(review *record.Review) {
 		lines = append(lines, text.Line(issue.String(), 200))
 	}
 	r.field("review", strings.Join(lines, "\n"))
-}
-
-func awaitsFindings(run *millrun.Run) bool {
-	return run.Waiting != nil && run.Waiting.For == record.NeedOperator && run.Waiting.Step == "verify" &&
-		slices.ContainsFunc(run.Findings, func(finding record.Finding) bool { return !finding.Accepted })
 }

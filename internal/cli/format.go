@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/figure"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
 )
@@ -40,7 +41,7 @@ func plainLine(event *millrun.Event) string {
 	case payload.Attempt == 0:
 		return "waiting for " + payload.Name
 	}
-	line := fmt.Sprintf("%s %s after %s", payload.Step, strings.TrimPrefix(string(payload.Type), "step_"), elapsed(payload.DurationMS))
+	line := fmt.Sprintf("%s %s after %s", payload.Step, strings.TrimPrefix(string(payload.Type), "step_"), figure.Elapsed(payload.DurationMS))
 	if payload.Message != "" {
 		line += ": " + text.Line(payload.Message, 300)
 	}
@@ -76,17 +77,6 @@ func activity(event *agent.Event) string {
 	return ""
 }
 
-func elapsed(ms int64) string {
-	switch d := record.Duration(ms); {
-	case d < time.Second && d > 0:
-		return fmt.Sprintf("%dms", ms)
-	case d < 10*time.Second:
-		return d.Round(100 * time.Millisecond).String()
-	default:
-		return d.Round(time.Second).String()
-	}
-}
-
 // clock shows a moment in local time, with its date unless that is today.
 func clock(t time.Time) string {
 	if t = t.Local(); t.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
@@ -96,48 +86,7 @@ func clock(t time.Time) string {
 }
 
 func spending(usage agent.Usage) string {
-	return "tokens " + tokens(usage) + " · cost " + cost(usage)
-}
-
-func tokens(usage agent.Usage) string {
-	return figure(usage.InputTokens != nil && usage.OutputTokens != nil, usage.Known().Tokens() > 0, compact(usage.Known().Tokens()))
-}
-
-func cachedTokens(usage agent.Usage) string {
-	return figure(usage.CachedTokens != nil, usage.Known().CachedTokens > 0, compact(usage.Known().CachedTokens))
-}
-
-func cost(usage agent.Usage) string {
-	usd := usage.Known().CostUSD
-	dollars := fmt.Sprintf("$%.2f", usd)
-	if usd > 0 && usd < 0.1 {
-		dollars = fmt.Sprintf("$%.4f", usd)
-	}
-	if usage.CostSource == agent.CostEstimated {
-		dollars += " (estimated)"
-	}
-	return figure(usage.CostUSD != nil, usd > 0, dollars)
-}
-
-// figure shows a number as what it is: known, a lower bound, or unknown.
-func figure(known, partly bool, number string) string {
-	switch {
-	case known:
-		return number
-	case partly:
-		return "at least " + number
-	}
-	return "unknown"
-}
-
-func compact(n int64) string {
-	switch {
-	case n >= 1e6:
-		return fmt.Sprintf("%.1fM", float64(n)/1e6)
-	case n >= 1e4:
-		return fmt.Sprintf("%.1fk", float64(n)/1e3)
-	}
-	return fmt.Sprint(n)
+	return "tokens " + figure.Tokens(usage) + " · cost " + figure.Cost(usage)
 }
 
 func indent(block string) string {

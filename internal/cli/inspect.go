@@ -14,6 +14,7 @@ import (
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/figure"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
 )
@@ -42,7 +43,7 @@ func (a *app) listCommand() *cobra.Command {
 			fmt.Fprintln(table, "RUN\tKIND\tSTATUS\tSTARTED\tCOST\tBRANCH\tTITLE")
 			for _, run := range page.Runs {
 				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", run.ID, run.Kind, listedStatus(&run),
-					run.CreatedAt.Local().Format("2006-01-02 15:04"), cost(run.Usage), cmp.Or(run.Branch, "-"), text.Line(run.Title, 60))
+					run.CreatedAt.Local().Format("2006-01-02 15:04"), figure.Cost(run.Usage), cmp.Or(run.Branch, "-"), text.Line(run.Title, 60))
 			}
 			return errors.Join(table.Flush(), out.Flush())
 		}),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/figure"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
 )
@@ -152,7 +153,7 @@ func (p *progress) endedLine(payload *record.Payload) string {
 	case record.EventStepFailed:
 		mark = p.styled(red, "✗")
 	}
-	return fmt.Sprintf("%s %-10s %s  %s", mark, payload.Step, p.styled(dim, fmt.Sprintf("%6s", elapsed(payload.DurationMS))), text.Line(payload.Message, 160))
+	return fmt.Sprintf("%s %-10s %s  %s", mark, payload.Step, p.styled(dim, fmt.Sprintf("%6s", figure.Elapsed(payload.DurationMS))), text.Line(payload.Message, 160))
 }
 
 // paint replaces the live lines, with settled printed above them. Wrapping is off
@@ -172,7 +173,7 @@ func (p *progress) paint(settled string) {
 		screen.WriteString("\x1b[?7l")
 		for i, step := range p.steps {
 			if i < mostShown {
-				fmt.Fprintf(&screen, "%s %-10s %6s  %s\n", spinner, step.name, elapsed(time.Since(step.began).Truncate(time.Second).Milliseconds()), step.activity)
+				fmt.Fprintf(&screen, "%s %-10s %6s  %s\n", spinner, step.name, figure.Elapsed(time.Since(step.began).Truncate(time.Second).Milliseconds()), step.activity)
 			}
 			usage = usage.Add(step.earlier).Add(step.current)
 		}
@@ -180,7 +181,7 @@ func (p *progress) paint(settled string) {
 			screen.WriteString(p.styled(dim, line) + "\n")
 			p.painted++
 		}
-		footer := fmt.Sprintf("  run %s%s · %s · %s", p.run, p.tasks.tally(), elapsed(time.Since(p.began).Truncate(time.Second).Milliseconds()), spending(usage))
+		footer := fmt.Sprintf("  run %s%s · %s · %s", p.run, p.tasks.tally(), figure.Elapsed(time.Since(p.began).Truncate(time.Second).Milliseconds()), spending(usage))
 		screen.WriteString(p.styled(dim, footer) + "\n\x1b[?7h")
 		p.painted++
 	}

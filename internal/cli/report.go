@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/figure"
 	"github.com/millrun/millrun/internal/fspath"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
@@ -37,7 +38,7 @@ func outcomeReport(run *millrun.Run) string {
 		return r.String()
 	}
 	if run.Kind == record.KindRun && run.Status == millrun.Succeeded {
-		r.linef("run %s succeeded in %s · %s", run.ID, elapsed(run.ActiveMS), spending(run.Usage))
+		r.linef("run %s succeeded in %s · %s", run.ID, figure.Elapsed(run.ActiveMS), spending(run.Usage))
 		return r.String()
 	}
 	r.headline(run)
@@ -48,7 +49,7 @@ func outcomeReport(run *millrun.Run) string {
 		r.field("answer", run.Output)
 	}
 	r.evidence(run)
-	r.field("spent", elapsed(run.ActiveMS)+" · "+spending(run.Usage))
+	r.field("spent", figure.Elapsed(run.ActiveMS)+" · "+spending(run.Usage))
 	r.next(run)
 	return r.String()
 }
@@ -95,7 +96,7 @@ func gateReport(run *millrun.Run) string {
 
 func (r *report) headline(run *millrun.Run) {
 	switch {
-	case awaitsFindings(run):
+	case run.AwaitsFindings():
 		r.linef("run %s is waiting: %s", run.ID, strings.ReplaceAll(run.Waiting.Message, "\n", "\n  "))
 	case run.Status == millrun.Waiting:
 		r.linef("run %s is waiting for %s", run.ID, map[record.Need]string{
@@ -160,9 +161,9 @@ func (r *report) steps(run *millrun.Run) {
 	row := func(name, status, attempts string, ms int64, calls int, usage agent.Usage) {
 		spent := "-\t-\t-\t-"
 		if calls > 0 {
-			spent = fmt.Sprintf("%d\t%s\t%s\t%s", calls, tokens(usage), cachedTokens(usage), cost(usage))
+			spent = fmt.Sprintf("%d\t%s\t%s\t%s", calls, figure.Tokens(usage), figure.CachedTokens(usage), figure.Cost(usage))
 		}
-		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\n", name, status, attempts, elapsed(ms), spent)
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\n", name, status, attempts, figure.Elapsed(ms), spent)
 	}
 	for _, step := range run.Steps {
 		calls += step.Calls
@@ -192,7 +193,7 @@ func (r *report) next(run *millrun.Run) {
 		commands = append(commands, "millrun steer "+run.ID+" TEXT", resume)
 	case wait == nil:
 		commands = append(commands, resume)
-	case awaitsFindings(run):
+	case run.AwaitsFindings():
 		accept := []string{resume}
 		for _, finding := range run.Findings {
 			if !finding.Accepted {
@@ -224,7 +225,7 @@ func (r *report) next(run *millrun.Run) {
 func higherBudget(run *millrun.Run) (flags string) {
 	limits, used := run.Settings.Limits, run.Usage.Known()
 	if run.Error != nil && run.Error.Code == agent.Timeout {
-		return " --timeout " + elapsed(2*max(run.ActiveMS, limits.TimeoutMS))
+		return " --timeout " + figure.Elapsed(2*max(run.ActiveMS, limits.TimeoutMS))
 	}
 	if limits.Turns > 0 {
 		flags += fmt.Sprint(" --max-turns ", max(2*run.Turns, limits.Turns))

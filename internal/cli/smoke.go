@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/millrun/millrun"
+	"github.com/millrun/millrun/internal/figure"
 )
 
 func (a *app) smokeCommand() *cobra.Command {
@@ -45,9 +46,9 @@ func smokeReport(smoke *millrun.SmokeReport) string {
 		r.linef("would make one read-only call to %s in a scratch folder; nothing was run or spent", smoke.Agent)
 		r.field("prompt", smoke.Prompt)
 	case smoke.Passed:
-		r.linef("%s passed in %s: it gave the expected text, and no file changed", smoke.Agent, elapsed(smoke.DurationMS))
+		r.linef("%s passed in %s: it gave the expected text, and no file changed", smoke.Agent, figure.Elapsed(smoke.DurationMS))
 	default:
-		r.linef("%s failed after %s (%s)", smoke.Agent, elapsed(smoke.DurationMS), smoke.Error.Code)
+		r.linef("%s failed after %s (%s)", smoke.Agent, figure.Elapsed(smoke.DurationMS), smoke.Error.Code)
 		r.field("why", smoke.Error.Message)
 		r.field("next", smoke.Error.Hint)
 	}

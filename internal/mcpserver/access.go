@@ -9,9 +9,6 @@ import (
 	"github.com/millrun/millrun/record"
 )
 
-// notAllowed is the code for a request that only the user may make.
-const notAllowed agent.Code = "NOT_ALLOWED"
-
 func (s *server) granted(grant Grant) bool { return slices.Contains(s.Grants, grant) }
 
 // repository returns the root of the one repository on offer. It is found on first
@@ -49,7 +46,7 @@ func (s *server) directable(ctx context.Context, id string) (*millrun.Run, error
 		return nil, err
 	}
 	if why := s.reserved(run); why != "" {
-		return nil, agent.Errorf(notAllowed, "only the user may direct run %s, since it %s", id, why).WithHint("ask them to see: millrun status %s", id)
+		return nil, agent.Errorf(record.NotAllowed, "only the user may direct run %s, since it %s", id, why).WithHint("ask them to see: millrun status %s", id)
 	}
 	return run, nil
 }
@@ -80,5 +77,5 @@ func beingDelivered(run *millrun.Run) bool {
 // errBeingDelivered refuses new work that would ride on a delivery asked for earlier,
 // perhaps by the user.
 func errBeingDelivered(run *millrun.Run) error {
-	return agent.Errorf(notAllowed, "run %s is being delivered, so its change cannot be altered", run.ID).WithHint("call watch, and ask again once it has succeeded")
+	return agent.Errorf(record.NotAllowed, "run %s is being delivered, so its change cannot be altered", run.ID).WithHint("call watch, and ask again once it has succeeded")
 }

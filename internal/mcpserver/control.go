@@ -26,7 +26,7 @@ type implementInput struct {
 func (s *server) implement(ctx context.Context, _ *mcp.CallToolRequest, in implementInput) (*standing, error) {
 	if millrun.IsIssueURL(in.Ticket) {
 		// It would be fetched with the user's token, from a host of the caller's choosing.
-		return nil, agent.Errorf(notAllowed, "the ticket is only the address of an issue").WithHint("read the issue, and pass its text")
+		return nil, agent.Errorf(record.NotAllowed, "the ticket is only the address of an issue").WithHint("read the issue, and pass its text")
 	}
 	return s.standingOf(s.rt.Implement(ctx, in.Ticket, &millrun.ImplementOptions{Queue: true, Dir: s.Dir, ID: in.ID}))
 }
@@ -164,7 +164,7 @@ func (s *server) deliver(ctx context.Context, id string, opts *millrun.DeliverOp
 		return nil, err
 	}
 	if run.Status == millrun.Succeeded && !run.Verified {
-		return nil, agent.Errorf(notAllowed, "run %s is not verified, so only the user may deliver it", id).WithHint("ask them to see: millrun status %s", id)
+		return nil, agent.Errorf(record.NotAllowed, "run %s is not verified, so only the user may deliver it", id).WithHint("ask them to see: millrun status %s", id)
 	}
 	return s.standingOf(s.rt.Deliver(ctx, id, opts))
 }

@@ -91,13 +91,13 @@ func (s *server) standingOf(run *millrun.Run, err error) (*standing, error) {
 	if w := run.Waiting; w != nil {
 		out.Waiting = &wait{ID: w.ID, For: w.For, Step: w.Step, Message: bounded(w.Message), Until: w.Until}
 	}
-	if refusal := deliveryRefusal(run); refusal != nil {
+	if refusal := run.DeliveryRefusal(); refusal != nil {
 		out.Error = failureOf(refusal)
 	}
 	if run.Receipt != nil {
 		out.Checks = firstLines(run.Receipt.Checks, record.CheckResult.String)
 	}
-	out.Findings = firstLines(openFindings(run), func(f record.Finding) string { return f.ID + ": " + f.Message })
+	out.Findings = firstLines(run.OpenFindings(), func(f record.Finding) string { return f.ID + ": " + f.Message })
 	out.Delivered = slices.Concat(
 		firstLines(run.Merges, func(m record.Merge) string { return fmt.Sprintf("%.12s merged into %s", m.Of, m.Into) }),
 		firstLines(run.PullRequests, func(p record.PullRequest) string { return fmt.Sprintf("%.12s pushed to %s", p.Commit, p.URL) }))
@@ -118,31 +118,9 @@ func underWay(run *millrun.Run) bool {
 	return run.Status == millrun.Queued || run.Status == millrun.Running
 }
 
-func openFindings(run *millrun.Run) []record.Finding {
-	return slices.DeleteFunc(slices.Clone(run.Findings), func(f record.Finding) bool { return f.Accepted })
-}
-
 // awaitsDecision reports whether a run is at a gate, or has findings for a person to judge.
 func awaitsDecision(run *millrun.Run) bool {
-	w := run.Waiting
-	return w != nil && (w.For == record.NeedApproval || w.For == record.NeedOperator && w.Step == "verify" && len(openFindings(run)) > 0)
-}
-
-// deliveryRefusal returns the failure of a succeeded run's latest attempt, which
-// can only be at a delivery.
-func deliveryRefusal(run *millrun.Run) *agent.Error {
-	var latest record.Attempt
-	for _, step := range run.Steps {
-		for _, attempt := range step.Attempts {
-			if attempt.StartedAt.After(latest.StartedAt) {
-				latest = attempt
-			}
-		}
-	}
-	if run.Status != millrun.Succeeded || latest.Status != record.StepFailed {
-		return nil
-	}
-	return latest.Error
+	return run.AwaitsFindings() || run.Waiting != nil && run.Waiting.For == record.NeedApproval
 }
 
 // next says what the caller should do. It is the one field that the caller is told
@@ -180,7 +158,7 @@ func (s *server) next(run *millrun.Run) string {
 
 func (s *server) afterSuccess(run *millrun.Run) string {
 	switch {
-	case deliveryRefusal(run) != nil:
+	case run.DeliveryRefusal() != nil:
 		return "The branch stands, but was NOT delivered: tell the user what error says."
 	case run.Commit == "":
 		return "Done, with no branch. The answer is summary."

@@ -20,3 +20,11 @@ func (s *Store) Remember(name, value string) (stored string, err error) {
 	})
 	return stored, err
 }
+
+// Forget frees a name, if it has this value.
+func (s *Store) Forget(name, value string) error {
+	return s.transact(func(ctx context.Context, tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `DELETE FROM memos WHERE name = $1 AND body = $2`, name, value)
+		return err
+	})
+}

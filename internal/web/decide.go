@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
@@ -29,26 +28,6 @@ func waitOf(run *millrun.Run) record.Wait {
 		return record.Wait{}
 	}
 	return *run.Waiting
-}
-
-func openFindings(run *millrun.Run) []record.Finding {
-	return slices.DeleteFunc(slices.Clone(run.Findings), func(f record.Finding) bool { return f.Accepted })
-}
-
-func awaitsFindings(run *millrun.Run) bool {
-	return waitOf(run).For == record.NeedOperator && waitOf(run).Step == "verify" && len(openFindings(run)) > 0
-}
-
-// refusedDelivery returns why the latest delivery did not happen, or nil.
-func refusedDelivery(run *millrun.Run) *agent.Error {
-	var latest record.Attempt
-	for _, step := range run.Steps {
-		// A later archive has made another commit, of which the refusal says nothing.
-		if n := len(step.Attempts); n > 0 && slices.Contains([]string{"archive", "land", "publish"}, step.ID) && step.Attempts[n-1].StartedAt.After(latest.StartedAt) {
-			latest = step.Attempts[n-1]
-		}
-	}
-	return latest.Error
 }
 
 func (s *site) decide(w http.ResponseWriter, r *http.Request, run *millrun.Run) error {

@@ -139,7 +139,7 @@ func decision(run *millrun.Run) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			case awaitsFindings(run):
+			case run.AwaitsFindings():
 				templ_7745c5c3_Err = objection(run).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -626,7 +626,7 @@ func objection(run *millrun.Run) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			for _, finding := range openFindings(run) {
+			for _, finding := range run.OpenFindings() {
 				templ_7745c5c3_Err = tick(finding.Message, "finding", finding.ID, nil).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -957,7 +957,7 @@ func delivery(run *millrun.Run) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if refusal := refusedDelivery(run); refusal != nil {
+		if refusal := run.DeliveryRefusal(); refusal != nil {
 			templ_7745c5c3_Err = problem(refusal).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -983,7 +983,7 @@ func delivery(run *millrun.Run) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if refusedDelivery(run) != nil {
+			if run.DeliveryRefusal() != nil {
 				templ_7745c5c3_Err = field("Findings that may stand: their ids, with commas", "accept", "", "none").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

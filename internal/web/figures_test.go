@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/figure"
 	"github.com/millrun/millrun/record"
 )
 
@@ -30,8 +31,8 @@ func TestSpending(t *testing.T) {
 	for i := range costs {
 		got = append(got, costs[i].Label+": "+costs[i].Text+", "+perChange[i].Text)
 	}
-	got = append(got, cost(s.Total.Usage)+", "+s.Total.perChangeText())
-	want := []string{"7 Mar: $1.00 est., none accepted", "8 Mar: $0.00, none accepted", "9 Mar: unknown, unknown", "10 Mar: $6.00, $5.00", "≥ $7.00, ≥ $3.00"}
+	got = append(got, figure.Cost(s.Total.Usage)+", "+s.Total.perChangeText())
+	want := []string{"7 Mar: $1.00 (estimated), none accepted", "8 Mar: $0.00, none accepted", "9 Mar: unknown, unknown", "10 Mar: $6.00, $5.00", "at least $7.00, at least $3.00"}
 	if !slices.Equal(got, want) {
 		t.Errorf("spending = %q, want %q", got, want)
 	}

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"strconv"
 	"time"
 
-	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/record"
 )
 
@@ -48,18 +46,6 @@ func runTone(run *record.Summary) string {
 	return tone(standing(run))
 }
 
-func elapsed(d time.Duration) string {
-	switch {
-	case d < time.Second:
-		return fmt.Sprintf("%dms", d.Milliseconds())
-	case d < time.Minute:
-		return fmt.Sprintf("%ds", int(d.Seconds()))
-	case d < time.Hour:
-		return fmt.Sprintf("%dm %02ds", int(d.Minutes()), int(d.Seconds())%60)
-	}
-	return fmt.Sprintf("%dh %02dm", int(d.Hours()), int(d.Minutes())%60)
-}
-
 func ago(t time.Time) string {
 	switch d := time.Since(t); {
 	case d < time.Minute:
@@ -70,46 +56,6 @@ func ago(t time.Time) string {
 		return fmt.Sprintf("%d h ago", int(d.Hours()))
 	}
 	return t.Local().Format("2 Jan 2006")
-}
-
-func dollars(usd float64) string {
-	if usd > 0 && usd < 0.005 {
-		return "<$0.01"
-	}
-	return fmt.Sprintf("$%.2f", usd)
-}
-
-// cost never shows an unknown figure as zero, nor an estimate as a fact.
-func cost(usage agent.Usage) string {
-	switch {
-	case usage.CostUSD != nil && usage.CostSource == agent.CostEstimated:
-		return dollars(*usage.CostUSD) + " est."
-	case usage.CostUSD != nil:
-		return dollars(*usage.CostUSD)
-	case usage.AtLeast.CostUSD >= 0.005:
-		return "≥ " + dollars(usage.AtLeast.CostUSD)
-	}
-	return "unknown"
-}
-
-func tokens(usage agent.Usage) string {
-	switch known := usage.Known().Tokens(); {
-	case usage.InputTokens != nil && usage.OutputTokens != nil:
-		return compact(known)
-	case known > 0:
-		return "≥ " + compact(known)
-	}
-	return "unknown"
-}
-
-func compact(n int64) string {
-	switch {
-	case n >= 1e6:
-		return fmt.Sprintf("%.1fM", float64(n)/1e6)
-	case n >= 1e3:
-		return fmt.Sprintf("%.1fk", float64(n)/1e3)
-	}
-	return strconv.FormatInt(n, 10)
 }
 
 // name is a run's title, which a goal that was given only a plan may lack.

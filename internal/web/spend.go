@@ -11,6 +11,7 @@ import (
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/chart"
+	"github.com/millrun/millrun/internal/figure"
 	"github.com/millrun/millrun/record"
 )
 
@@ -47,7 +48,7 @@ func (t *tally) perChangeText() string {
 	if t.Accepted == 0 {
 		return "none accepted"
 	}
-	return cost(t.perChange())
+	return figure.Cost(t.perChange())
 }
 
 type period struct {
@@ -107,7 +108,7 @@ func (s *site) spend(w http.ResponseWriter, r *http.Request) error {
 func (p *period) label() string { return p.From.Format("2 Jan") }
 
 func costBar(label string, usage agent.Usage) chart.Bar {
-	return chart.Bar{Label: label, Value: usage.Known().CostUSD, Partial: usage.CostUSD == nil, Text: cost(usage)}
+	return chart.Bar{Label: label, Value: usage.Known().CostUSD, Partial: usage.CostUSD == nil, Text: figure.Cost(usage)}
 }
 
 func (s *spending) bars() (costs, perChange []chart.Bar) {

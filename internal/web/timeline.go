@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/millrun/millrun"
+	"github.com/millrun/millrun/internal/figure"
 	"github.com/millrun/millrun/record"
 )
 
@@ -24,7 +25,7 @@ func took(spans ...*span) string {
 		}
 		sum += s.Took
 	}
-	return elapsed(sum)
+	return figure.Elapsed(sum.Milliseconds())
 }
 
 // span is one attempt. From and Width are percentages of the time spent working.
