@@ -38,16 +38,13 @@ func newHub(t *testing.T, summary string) hub {
 
 func (h hub) reopen(env ...string) {
 	h.t.Helper()
-	err := h.Close()
-	if err == nil {
-		h.Runtime, err = millrun.Open(h.t.Context(), &millrun.Options{
-			Env: slices.Concat(h.env, env), Backoff: []time.Duration{time.Millisecond},
-			Agents: map[string]agent.Adapter{"main": openai.Adapter{BaseURL: h.models["main"].URL() + "/v1", Model: "small"}},
-		})
-	}
-	if err != nil {
+	if err := h.Close(); err != nil {
 		h.t.Fatal(err)
 	}
+	h.Runtime = openRuntime(h.t, millrun.Options{
+		Env: slices.Concat(h.env, env), Backoff: []time.Duration{time.Millisecond},
+		Agents: map[string]agent.Adapter{"main": openai.Adapter{BaseURL: h.models["main"].URL() + "/v1", Model: "small"}},
+	})
 }
 
 func (h hub) publish() (*millrun.Run, error) {

@@ -207,11 +207,7 @@ func (silentBiller) Invoke(ctx context.Context, _ *agent.Request, host *agent.Ho
 
 func TestSpendingSurvivesAnInterruption(t *testing.T) {
 	t.Parallel()
-	rt, err := millrun.Open(t.Context(), &millrun.Options{Env: gittest.Env(t), Agents: map[string]agent.Adapter{"main": silentBiller{}}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer rt.Close()
+	rt := openRuntime(t, millrun.Options{Env: gittest.Env(t), Agents: map[string]agent.Adapter{"main": silentBiller{}}})
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
 		defer cancel()

@@ -37,11 +37,7 @@ func layered(n, width int) *record.Graph {
 
 func timeGoal(b *testing.B, script string, opts millrun.GoalOptions) (cpu, wall time.Duration) {
 	b.Helper()
-	rt, err := millrun.Open(b.Context(), &millrun.Options{Env: gittest.Env(b), Agents: map[string]agent.Adapter{"sh": command.Adapter{Command: []string{"sh", "-c", script}}}})
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer rt.Close()
+	rt := openRuntime(b, millrun.Options{Env: gittest.Env(b), Agents: map[string]agent.Adapter{"sh": command.Adapter{Command: []string{"sh", "-c", script}}}})
 	opts.Dir, opts.Checks = gittest.New(b, map[string]string{"README": "x"}), []string{"test -e README"}
 	cpu, began := cpuUsed(), time.Now()
 	if run, err := rt.Goal(b.Context(), "Work", &opts); err != nil || !run.Verified {

@@ -37,11 +37,7 @@ func TestOneBudgetCoversConcurrentTasks(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer model.Close()
-	rt, err := millrun.Open(t.Context(), &millrun.Options{Env: gittest.Env(t), Agents: map[string]agent.Adapter{"main": openai.Adapter{BaseURL: model.URL() + "/v1", Model: "m"}}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer rt.Close()
+	rt := openRuntime(t, millrun.Options{Env: gittest.Env(t), Agents: map[string]agent.Adapter{"main": openai.Adapter{BaseURL: model.URL() + "/v1", Model: "m"}}})
 	const request, slots = 1120, 3
 
 	// A budget that is enough must not stop anyone, however it is shared out.

@@ -10,11 +10,15 @@ import (
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/agent/openai"
+	"github.com/millrun/millrun/internal/config"
 	"github.com/millrun/millrun/internal/gittest"
 	"github.com/millrun/millrun/internal/proc"
+	"github.com/millrun/millrun/internal/storetest"
 	"github.com/millrun/millrun/millruntest"
 	"github.com/millrun/millrun/record"
 )
+
+func TestMain(m *testing.M) { os.Exit(storetest.Run(m)) }
 
 // Replies that take the ticket "Greet" through. The check wants hello.txt to say hello.
 const (
@@ -51,13 +55,20 @@ func newBench(t *testing.T, agents scripts) *bench {
 		t.Cleanup(model.Close)
 		b.models[name], adapters[name] = model, openai.Adapter{BaseURL: model.URL() + "/v1", Model: "small"}
 	}
-	var err error
-	b.Runtime, err = millrun.Open(t.Context(), &millrun.Options{Env: b.env, Agents: adapters, Backoff: []time.Duration{time.Millisecond, time.Millisecond}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { b.Close() })
+	b.Runtime = openRuntime(t, millrun.Options{Env: b.env, Agents: adapters, Backoff: []time.Duration{time.Millisecond, time.Millisecond}})
 	return b
+}
+
+// openRuntime returns a runtime on the store that the suite runs on, until the test ends.
+func openRuntime(tb testing.TB, opts millrun.Options) *millrun.Runtime {
+	tb.Helper()
+	opts.Database = storetest.Connect(tb, config.Home(opts.Env))
+	rt, err := millrun.Open(tb.Context(), &opts)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { rt.Close() })
+	return rt
 }
 
 func (b *bench) userFile(content string) {

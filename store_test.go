@@ -15,6 +15,7 @@ import (
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/internal/config"
+	"github.com/millrun/millrun/internal/storetest"
 	mt "github.com/millrun/millrun/millruntest"
 	"github.com/millrun/millrun/record"
 )
@@ -23,6 +24,12 @@ func (b *bench) database() string { return filepath.Join(config.Home(b.env), "mi
 
 func (b *bench) sql(statement string) {
 	b.t.Helper()
+	if db := storetest.Connect(b.t, config.Home(b.env)); db != nil {
+		if _, err := db.Backend().DB().Exec(statement); err != nil {
+			b.t.Fatal(err)
+		}
+		return
+	}
 	db, err := sql.Open("sqlite3", b.database())
 	if err == nil {
 		_, err = db.Exec(statement)
@@ -53,6 +60,10 @@ func repairTwice(t *testing.T, rt *millrun.Runtime) []record.Damage {
 }
 
 func TestRepairMendsEachKindOfDamage(t *testing.T) {
+	garbled := `CAST(replace(body, '"scope"', 'scope') AS BLOB)`
+	if storetest.OnPostgres {
+		garbled = `convert_to(replace(convert_from(body, 'UTF8'), '"scope"', 'scope'), 'UTF8')`
+	}
 	for name, tt := range map[string]struct {
 		statement string
 		part      record.Part
@@ -61,7 +72,7 @@ func TestRepairMendsEachKindOfDamage(t *testing.T) {
 		"settings":      {`DELETE FROM settings WHERE run_id = 'bad'`, record.PartRecord},
 		"step":          {`UPDATE steps SET body = 'x' WHERE run_id = 'bad'`, record.PartSteps},
 		"summary":       {`UPDATE runs SET summary = '' WHERE id = 'bad'`, record.PartSummary},
-		"garbled batch": {`UPDATE events SET body = CAST(replace(body, '"scope"', 'scope') AS BLOB) WHERE run_id = 'bad' AND first_seq = 1`, record.PartLog},
+		"garbled batch": {`UPDATE events SET body = ` + garbled + ` WHERE run_id = 'bad' AND first_seq = 1`, record.PartLog},
 		"missing batch": {`DELETE FROM events WHERE run_id = 'bad' AND first_seq = 1`, record.PartLog},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -73,6 +84,12 @@ func TestRepairMendsEachKindOfDamage(t *testing.T) {
 			health, err := b.StoreHealth(t.Context())
 			if err != nil || len(health.Damage) != 1 || health.Damage[0].Run != "bad" || health.Damage[0].Part != tt.part {
 				t.Fatalf("StoreHealth = %+v, %v; want damage to the %s of one run", health, err, tt.part)
+			}
+			if storetest.OnPostgres {
+				if _, err := b.RepairStore(t.Context()); !errors.Is(err, millrun.ErrInvalidInput) {
+					t.Errorf("RepairStore = %v, want a refusal, since it can take no backup", err)
+				}
+				return
 			}
 			if mended := repairTwice(t, b.Runtime); !slices.Equal(mended, health.Damage) {
 				t.Errorf("mended %+v, having planned %+v", mended, health.Damage)
@@ -89,6 +106,7 @@ func TestRepairMendsEachKindOfDamage(t *testing.T) {
 }
 
 func TestRepairSalvagesADamagedFile(t *testing.T) {
+	storetest.OnlySQLite(t, "it damages the file")
 	b := newBench(t, scripts{"main": {mt.Say("Hello.")}})
 	const runs = 12
 	for i := range runs {
@@ -111,11 +129,7 @@ func TestRepairSalvagesADamagedFile(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	rt, err := millrun.Open(t.Context(), &millrun.Options{Env: b.env})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer rt.Close()
+	rt := openRuntime(t, millrun.Options{Env: b.env})
 	if mended := repairTwice(t, rt); mended[0].Part != record.PartFile {
 		t.Errorf("mended %+v, want the file first", mended)
 	}
@@ -131,11 +145,15 @@ func TestRepairRefusesWhileARunIsLive(t *testing.T) {
 	b := newBench(t, scripts{"main": {mt.Say("Hello."), mt.Hang()}})
 	b.say("bad", "one")
 	b.sql(`UPDATE runs SET summary = ''`)
+	refusal := millrun.ErrBusy
+	if storetest.OnPostgres {
+		refusal = millrun.ErrInvalidInput // There it is refused at any time.
+	}
 	run, err := b.Run(t.Context(), "two", &millrun.RunOptions{ID: "live", Dir: b.repo, Watch: millrun.Watch{OnEvent: func(event millrun.Event) {
 		if event.Sequence > 1 {
 			return
 		}
-		if _, err := b.RepairStore(t.Context()); !errors.Is(err, millrun.ErrBusy) {
+		if _, err := b.RepairStore(t.Context()); !errors.Is(err, refusal) {
 			t.Errorf("RepairStore = %v, want a refusal", err)
 		}
 		if owners, err := b.Owners(t.Context()); err != nil || len(owners) != 1 || !owners[0].Alive || !strings.Contains(owners[0].Process, fmt.Sprint(os.Getpid())) {

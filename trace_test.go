@@ -18,13 +18,9 @@ func TestASpanCarriesUsageAndLinksToItsCaller(t *testing.T) {
 	b := newBench(t, scripts{"main": {mt.Say("Hello.").WithUsage(700, 200, 30)}})
 	spans := tracetest.NewSpanRecorder()
 	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))
-	rt, err := millrun.Open(t.Context(), &millrun.Options{
+	rt := openRuntime(t, millrun.Options{
 		Env: b.env, TracerProvider: provider, Agents: map[string]agent.Adapter{"main": openai.Adapter{BaseURL: b.models["main"].URL() + "/v1", Model: "small"}},
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer rt.Close()
 	ctx, caller := provider.Tracer("host").Start(t.Context(), "request")
 	run, err := rt.Run(ctx, "Greet", &millrun.RunOptions{Dir: b.repo, Agent: "main"})
 	b.expect(millrun.Succeeded, run, err)

@@ -10,9 +10,22 @@ import (
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/internal/gittest"
+	"github.com/millrun/millrun/internal/storetest"
 	mt "github.com/millrun/millrun/millruntest"
 	"github.com/millrun/millrun/record"
 )
+
+// newQueueBench is a bench whose repository has the remote that a cluster's workers need.
+func newQueueBench(t *testing.T, agents scripts) *bench {
+	t.Helper()
+	b := newBench(t, agents)
+	if storetest.OnPostgres {
+		remote := t.TempDir()
+		gittest.Git(t, b.repo, "clone", "--quiet", "--bare", ".", remote)
+		gittest.Git(t, b.repo, "remote", "add", "origin", remote)
+	}
+	return b
+}
 
 // work works the queue until the function that it returns is called.
 func (b *bench) work() (stop func()) { return b.workWith(nil) }
@@ -57,7 +70,7 @@ func (b *bench) follow(want record.Status, id string) *millrun.Run {
 }
 
 func TestAQueuedRunAndItsApprovalAreWorked(t *testing.T) {
-	b := newBench(t, scripts{"main": slices.Concat(planning(), writing("hello"), reviewing())})
+	b := newQueueBench(t, scripts{"main": slices.Concat(planning(), writing("hello"), reviewing())})
 	began := time.Now()
 	id := b.implement(millrun.Queued, millrun.ImplementOptions{Queue: true, ApproveBefore: []string{"archive"}}).ID
 	if _, err := b.Resume(t.Context(), id, &millrun.ResumeOptions{Queue: true}); !errors.Is(err, millrun.ErrBusy) {
@@ -79,7 +92,7 @@ func TestAQueuedRunAndItsApprovalAreWorked(t *testing.T) {
 }
 
 func TestAQueuedRunCanBePausedAndCancelled(t *testing.T) {
-	b := newBench(t, scripts{"main": nil})
+	b := newQueueBench(t, scripts{"main": nil})
 	paused, cancelled := b.implement(millrun.Queued, millrun.ImplementOptions{Queue: true}), b.implement(millrun.Queued, millrun.ImplementOptions{Queue: true})
 	run, err := b.Pause(t.Context(), paused.ID)
 	b.expect(millrun.Waiting, run, err)
@@ -88,7 +101,7 @@ func TestAQueuedRunCanBePausedAndCancelled(t *testing.T) {
 }
 
 func TestAWorkerThatStopsHandsItsRunBack(t *testing.T) {
-	b := newBench(t, scripts{"main": slices.Concat(planning(), []mt.Reply{mt.WriteFile("hello.txt", "hello"), mt.Hang(), mt.Say(greetDone)}, reviewing())})
+	b := newQueueBench(t, scripts{"main": slices.Concat(planning(), []mt.Reply{mt.WriteFile("hello.txt", "hello"), mt.Hang(), mt.Say(greetDone)}, reviewing())})
 	id := b.implement(millrun.Queued, millrun.ImplementOptions{Queue: true}).ID
 	stop := b.work()
 	b.await(id, func(*millrun.Run) bool { return len(b.models["main"].Requests()) == 3 })
@@ -105,9 +118,16 @@ func TestAWorkerThatStopsHandsItsRunBack(t *testing.T) {
 func TestAWorkerWakesARunWhenItsQuotaResets(t *testing.T) {
 	// In a subtest the bench starts at once, while the reset is still ahead.
 	t.Run("quota", func(t *testing.T) {
-		b := newBench(t, scripts{"main": slices.Concat(planning(), []mt.Reply{mt.Quota(time.Now().Add(3 * time.Second))}, writing("hello"), reviewing())})
-		waiting := b.implement(millrun.Waiting, millrun.ImplementOptions{})
-		b.work()
+		b := newQueueBench(t, scripts{"main": slices.Concat(planning(), []mt.Reply{mt.Quota(time.Now().Add(4 * time.Second))}, writing("hello"), reviewing())})
+		var waiting *millrun.Run
+		if storetest.OnPostgres { // There a worker wakes only what was queued.
+			id := b.implement(millrun.Queued, millrun.ImplementOptions{Queue: true}).ID
+			b.work()
+			waiting = b.follow(millrun.Waiting, id)
+		} else {
+			waiting = b.implement(millrun.Waiting, millrun.ImplementOptions{})
+			b.work()
+		}
 		run := b.await(waiting.ID, func(run *millrun.Run) bool { return run.Status == millrun.Succeeded })
 		if woken := stepOf(run, "developer").Attempts[1].StartedAt; woken.Before(waiting.Waiting.Until) {
 			t.Errorf("woken at %v, before the reset at %v", woken, waiting.Waiting.Until)
@@ -116,7 +136,8 @@ func TestAWorkerWakesARunWhenItsQuotaResets(t *testing.T) {
 }
 
 func TestAWorkerForOneRepositoryLeavesOthersAlone(t *testing.T) {
-	b := newBench(t, scripts{"main": slices.Concat(planning(), writing("hello"), reviewing())})
+	storetest.OnlySQLite(t, "a worker for one repository works the queue of one machine")
+	b := newQueueBench(t, scripts{"main": slices.Concat(planning(), writing("hello"), reviewing())})
 	foreign := b.implement(millrun.Queued, millrun.ImplementOptions{Queue: true})
 	b.repo = gittest.New(t, map[string]string{"README": "Another.\n"})
 	own := b.implement(millrun.Queued, millrun.ImplementOptions{Queue: true})

@@ -17,9 +17,7 @@ import (
 )
 
 const (
-	// leaseTime is how long a run stays its holder's after a renewal. It is also
-	// the longest outage of the database that interrupts no agent.
-	leaseTime  = 15 * time.Second
+	leaseTime  = store.LeaseTime
 	renewEvery = time.Second
 	// margin is how much sooner the holder itself gives up, so that its agents
 	// have stopped before another's start.

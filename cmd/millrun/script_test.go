@@ -19,9 +19,22 @@ import (
 
 	"github.com/millrun/millrun/internal/gittest"
 	"github.com/millrun/millrun/internal/proc"
+	"github.com/millrun/millrun/internal/storetest"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"millrun": main}) }
+func TestMain(m *testing.M) { testscript.Main(suite{m}, map[string]func(){"millrun": main}) }
+
+type suite struct{ *testing.M }
+
+func (s suite) Run() int { return storetest.Run(s.M) }
+
+// condition answers [postgres] and [confined].
+func condition(name string) (bool, error) {
+	if name == "postgres" {
+		return storetest.OnPostgres, nil
+	}
+	return proc.Confinement() != "none", nil
+}
 
 // TestScripts tells the stories in testdata/script through the real command.
 // Each starts in $WORK/repo, with the files of testdata/stage.txtar that it does
@@ -40,9 +53,9 @@ func TestScripts(t *testing.T) {
 		Dir:                 "testdata/script",
 		RequireExplicitExec: true,
 		Setup:               func(env *testscript.Env) error { return setStage(env, stage, toolEnv) },
-		Condition:           func(string) (bool, error) { return proc.Confinement() != "none", nil }, // [confined]
+		Condition:           condition,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "field": field, "save": save, "waitfile": waitFile, "gone": gone, "collect": collect,
+			"exits": exits, "field": field, "save": save, "waitfile": waitFile, "gone": gone, "collect": collect, "expire": expire,
 		},
 	})
 }
@@ -66,11 +79,21 @@ func setStage(env *testscript.Env, stage *txtar.Archive, toolEnv []string) error
 	env.Setenv("TMPDIR", filepath.Join(work, ".tmp"))
 	env.Setenv("MILLRUN_HOME", filepath.Join(work, "home"))
 	env.Setenv("MILLRUN_CONFIG", filepath.Join(work, "config.toml"))
+	address, err := storetest.Address(work)
+	if err != nil {
+		return err
+	}
+	env.Setenv("MILLRUN_DATABASE_URL", address)
 	env.Cd = filepath.Join(work, "repo")
 
 	commit := exec.Command("sh", "-c", "git init -q -b main && git add -A && git commit -qm Start")
 	commit.Dir, commit.Env = env.Cd, env.Vars
 	return commit.Run()
+}
+
+// expire: ends the leases of a killed process, which on Postgres outlast it.
+func expire(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Check(storetest.ExpireLeases(ts.Getenv("WORK")))
 }
 
 // exits STATUS COMMAND...: runs a command, and wants that exit status.

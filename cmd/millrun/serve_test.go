@@ -30,9 +30,10 @@ func TestServe(t *testing.T) {
 		Dir:                 "testdata/serve",
 		RequireExplicitExec: true,
 		Setup:               func(env *testscript.Env) error { return setStage(env, stage, toolEnv) },
+		Condition:           condition,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "field": field, "save": save, "waitfile": waitFile, "gone": gone,
-			"connect": connect, "api": callAPI, "waitlines": waitLines, "terminate": terminate,
+			"connect": connect, "api": callAPI, "waitlines": waitLines, "terminate": terminate, "expire": expire,
 		},
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -13,9 +14,12 @@ import (
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/store"
+	"github.com/millrun/millrun/internal/storetest"
 	"github.com/millrun/millrun/record"
 	"go.opentelemetry.io/otel/trace/noop"
 )
+
+func TestMain(m *testing.M) { os.Exit(storetest.Run(m)) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -34,10 +38,7 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 // newEngine stands for one process that uses the store in dir.
 func newEngine(t *testing.T, dir string) *Engine {
 	t.Helper()
-	s, err := store.Open(t.Context(), dir)
-	must(t, err)
-	t.Cleanup(func() { s.Close() })
-	return &Engine{Store: s, Tracer: noop.Tracer{}, Reap: func(context.Context, *flow.State) error { return nil }, Mask: strings.NewReplacer("hunter2", "***").Replace}
+	return &Engine{Store: storetest.Open(t, dir), Tracer: noop.Tracer{}, Reap: func(context.Context, *flow.State) error { return nil }, Mask: strings.NewReplacer("hunter2", "***").Replace}
 }
 
 func twoEngines(t *testing.T) (owner, other *Engine) {

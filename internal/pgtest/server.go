@@ -23,15 +23,17 @@ import (
 // Server is one Postgres, with its own data.
 type Server struct {
 	bin, dir string
+	settings []string
 	// owner is who it runs as if the tests run as root, which Postgres refuses to.
 	owner     *syscall.Credential
 	process   *exec.Cmd
 	databases atomic.Int64
 }
 
-// Start initialises and starts a server. The caller must close it.
-func Start() (_ *Server, err error) {
-	s := &Server{}
+// Start initialises and starts a server, with settings such as "fsync=off". The
+// caller must close it.
+func Start(settings ...string) (_ *Server, err error) {
+	s := &Server{settings: settings}
 	if installed, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(installed) > 0 {
 		s.bin = filepath.Dir(installed[len(installed)-1])
 	} else if initdb, err := exec.LookPath("initdb"); err == nil {
@@ -46,7 +48,11 @@ func Start() (_ *Server, err error) {
 	if err := s.initialise(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(s.dir))
 	}
-	return s, s.Resume()
+	if err := s.Resume(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
 }
 
 func (s *Server) initialise() error {
@@ -77,6 +83,9 @@ func (s *Server) command(name string, args ...string) *exec.Cmd {
 // Resume starts a server that was stopped, and returns once it answers.
 func (s *Server) Resume() error {
 	s.process = s.command("postgres", "-D", "data", "-k", s.dir, "-c", "listen_addresses=", "-c", "max_connections=300")
+	for _, setting := range s.settings {
+		s.process.Args = append(s.process.Args, "-c", setting)
+	}
 	if err := s.process.Start(); err != nil {
 		return err
 	}
@@ -89,6 +98,9 @@ func (s *Server) Resume() error {
 
 // Stop ends the server as a crash would, with no checkpoint.
 func (s *Server) Stop() {
+	if s.process.Process == nil {
+		return
+	}
 	_ = s.process.Process.Signal(syscall.SIGQUIT) // It may have ended already.
 	_ = s.process.Wait()
 }
@@ -99,11 +111,17 @@ func (s *Server) Close() {
 	os.RemoveAll(s.dir)
 }
 
-// NewDatabase returns the address of an empty database.
+// NewDatabase returns the address of a copy of [Server.Template], which starts empty.
 func (s *Server) NewDatabase() (string, error) {
 	name := fmt.Sprint("test", s.databases.Add(1))
 	return s.address(name), s.exec("CREATE DATABASE " + name)
 }
+
+// PID is the id of the process whose children are all the server's others.
+func (s *Server) PID() int { return s.process.Process.Pid }
+
+// Template is the address of the database that each new one is a copy of.
+func (s *Server) Template() string { return s.address("template1") }
 
 func (s *Server) address(database string) string {
 	return "postgres://millrun@/" + database + "?host=" + url.QueryEscape(s.dir)

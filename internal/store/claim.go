@@ -117,8 +117,11 @@ func (s *Store) lock(ctx context.Context, id string) (_ *Claim, err error) {
 	if errors.Is(err, record.Busy) {
 		owner := "another process"
 		_ = s.queryRow(ctx, []any{&owner}, `SELECT owner FROM runs WHERE id = $1`, id) // Only for the message.
-		return nil, agent.Errorf(record.Busy, "run %s is being driven by %s", id, owner).
-			WithHint("watch it with: millrun replay %s --follow; stop it with: millrun cancel %s", id, id)
+		hint := fmt.Sprintf("watch it with: millrun replay %s --follow; stop it with: millrun cancel %s", id, id)
+		if s.cluster != nil {
+			hint = fmt.Sprintf("if that process has died, its lease runs out within %v: try again then. Otherwise %s", LeaseTime, hint)
+		}
+		return nil, agent.Errorf(record.Busy, "run %s is being driven by %s", id, owner).WithHint("%s", hint)
 	} else if err != nil {
 		return nil, s.explain(err)
 	}

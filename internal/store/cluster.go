@@ -4,10 +4,15 @@ import (
 	"context"
 	"database/sql"
 	"log/slog"
+	"time"
 
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/record"
 )
+
+// LeaseTime is how long a run on a cluster stays its holder's after a renewal. It
+// is also the longest outage of the database that interrupts no agent.
+const LeaseTime = 15 * time.Second
 
 // Cluster is a database that many machines share, with its locks and its queue.
 // The store's own tables and queries are the same there as in SQLite.

@@ -35,12 +35,15 @@ func wantCode(t *testing.T, what string, err error, code agent.Code) {
 	}
 }
 
+// Suite is package storetest, which imports this one and so is handed in by TestMain.
+var Suite struct {
+	Open       func(testing.TB, string) *Store
+	OnlySQLite func(testing.TB, string)
+}
+
 func openIn(tb testing.TB, dir string) *Store {
 	tb.Helper()
-	s, err := Open(tb.Context(), dir)
-	must(tb, err)
-	tb.Cleanup(func() { s.Close() })
-	return s
+	return Suite.Open(tb, dir)
 }
 
 func (s *Store) mustExec(tb testing.TB, query string, args ...any) {
@@ -92,7 +95,7 @@ func TestRoundTrip(t *testing.T) {
 	if diff := cmp.Diff(state, got) + cmp.Diff(session, gotSession); diff != "" {
 		t.Errorf("stored and read differ:\n%s", diff)
 	}
-	if info, err := os.Stat(filepath.Join(dir, "millrun.db")); err != nil || info.Size() == 0 {
+	if info, err := os.Stat(filepath.Join(dir, "millrun.db")); s.cluster == nil && (err != nil || info.Size() == 0) {
 		t.Errorf("the store is not in %s: %v", dir, err)
 	}
 	_, err = other.Get(t.Context(), "r2")
@@ -182,6 +185,7 @@ func TestDamagedRecordIsIsolated(t *testing.T) {
 }
 
 func TestNewerStoreIsRefusedUntouched(t *testing.T) {
+	Suite.OnlySQLite(t, "it compares the file's bytes")
 	t.Parallel()
 	dir := t.TempDir()
 	s := openIn(t, dir)
@@ -206,6 +210,7 @@ func TestSchemaVersionIsTheLastMigration(t *testing.T) {
 }
 
 func TestProcessesShareANewStore(t *testing.T) {
+	Suite.OnlySQLite(t, "it races to create the file")
 	const processes, rounds, home, name = 16, 5, "STORE_TEST_HOME", "STORE_TEST_RUN"
 	if dir := os.Getenv(home); dir != "" {
 		_, _ = os.Stdin.Read(make([]byte, 1)) // Ends for every process at once.
@@ -283,6 +288,9 @@ func TestList(t *testing.T) {
 		}
 		if got.String() != tt.want {
 			t.Errorf("List(%+v) = %s, want %s", tt.filter, &got, tt.want)
+		}
+		if s.cluster != nil {
+			continue // The plan below is SQLite's.
 		}
 		plan, err := collect(t.Context(), s.db, func(detail *string) []any { return []any{new(int), new(int), new(int), detail} },
 			"EXPLAIN QUERY PLAN "+tt.filter.query(), 0, "", tt.filter.Kind, tt.filter.Status, 1)
