@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [integration, replay]
+  build-tags: [postgres, integration, replay]
 linters:
   default: standard
   enable:

@@ -25,6 +25,11 @@ type Cluster interface {
 	// Persist calls work again for as long as it fails through an outage that
 	// may be brief, such as a restart. work must be harmless to repeat.
 	Persist(ctx context.Context, work func(context.Context) error) error
+	// Pipeline makes one transaction of statements that it sends all at once. It
+	// commits unless accept, told how many rows the first has changed, refuses.
+	Pipeline(ctx context.Context, statements []Statement, accept func(changed int64) error) error
+	// HeldAmong is [Locks.Held] for many runs: it returns those that are held.
+	HeldAmong(ctx context.Context, ids []string) ([]string, error)
 
 	// Enqueue has a worker called for a run, if tx commits.
 	Enqueue(ctx context.Context, tx *sql.Tx, job Job) error
@@ -33,6 +38,12 @@ type Cluster interface {
 	Consume(ctx context.Context, consumer *Consumer) error
 	// Workers lists the processes that consume, or lately did.
 	Workers(ctx context.Context) ([]record.Worker, error)
+}
+
+// Statement is a write that both databases accept.
+type Statement struct {
+	SQL  string
+	Args []any
 }
 
 // Job is a run that waits for a worker.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -49,20 +50,7 @@ func (c *Claim) Commit(t *Transition) error {
 	if err != nil {
 		return err
 	}
-	err = c.store.transact(func(ctx context.Context, tx *sql.Tx) error {
-		if err := c.writeState(ctx, tx, t); err != nil {
-			return err
-		}
-		if err := c.writeParts(ctx, tx, t); err != nil {
-			return err
-		}
-		if s := t.State; c.store.cluster != nil && s.Status == record.Queued {
-			if err := c.store.cluster.Enqueue(ctx, tx, Job{Run: c.id, Needs: s.Needs(), Begun: len(s.Steps) > 0}); err != nil {
-				return err
-			}
-		}
-		return c.writeBatch(ctx, tx, events)
-	})
+	err = c.write(t, events)
 	if err == nil {
 		c.epoch, c.settings = max(c.epoch, 1), t.State.Settings
 	}
@@ -70,84 +58,106 @@ func (c *Claim) Commit(t *Transition) error {
 	return err
 }
 
-func (c *Claim) writeState(ctx context.Context, tx *sql.Tx, t *Transition) error {
+func (c *Claim) write(t *Transition, events batch) error {
+	w := &writes{}
+	c.addState(w, t)
+	c.addParts(w, t)
+	if len(events.lines) > 0 {
+		w.add(`INSERT INTO events (run_id, last_seq, first_seq, body) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, c.id, events.last, events.first, events.lines)
+	}
+	s, state := c.store, t.State
+	switch {
+	case w.err != nil:
+		return s.explain(w.err)
+	case s.cluster != nil && state.Status != record.Queued:
+		return s.explain(s.persist(context.Background(), func(ctx context.Context) error { return s.cluster.Pipeline(ctx, w.statements, c.owned) }))
+	}
+	return s.transact(func(ctx context.Context, tx *sql.Tx) error {
+		for i, statement := range w.statements {
+			changed, err := rowsChanged(tx.ExecContext(ctx, statement.SQL, statement.Args...))
+			if err == nil && i == 0 {
+				err = c.owned(changed)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if s.cluster == nil {
+			return nil
+		}
+		return s.cluster.Enqueue(ctx, tx, Job{Run: c.id, Needs: state.Needs(), Begun: len(state.Steps) > 0})
+	})
+}
+
+// writes are a transition's statements. The first changes the run's row only if
+// the claim still holds, and from then on keeps a new owner out.
+type writes struct {
+	statements []Statement
+	err        error
+}
+
+func (w *writes) add(query string, args ...any) {
+	w.statements = append(w.statements, Statement{query, args})
+}
+
+// text takes the results of [json.Marshal].
+func (w *writes) text(encoded []byte, err error) string {
+	w.err = cmp.Or(w.err, err)
+	return string(encoded)
+}
+
+func (c *Claim) addState(w *writes, t *Transition) {
 	rest := *t.State
 	rest.Settings, rest.Steps, rest.InvocationUsage = nil, nil, nil
-	state, err := json.Marshal(&rest)
-	if err != nil {
-		return err
-	}
-	summary, err := json.Marshal(&rest.Summary)
-	if err != nil {
-		return err
-	}
+	state, summary := w.text(json.Marshal(&rest)), w.text(json.Marshal(&rest.Summary))
 	due, stopped := moment(t.State.Due()), moment(stoppedAt(&rest))
 	if c.store.cluster != nil && !rest.Roams() {
 		due.Valid = false // Its files are on one machine.
 	}
 	if c.epoch == 0 {
-		return c.owned(tx.ExecContext(ctx, `INSERT INTO runs (id, created, kind, status, parent, epoch, owner, turns, tokens, cost, summary, state, due, stopped)
+		w.add(`INSERT INTO runs (id, created, kind, status, parent, epoch, owner, turns, tokens, cost, summary, state, due, stopped)
 			VALUES ($1, $2, $3, $4, nullif($5, ''), 1, $6, $7, $8, $9, $10, $11, $12, $13)
 			ON CONFLICT (id) DO UPDATE SET epoch = 1 WHERE runs.epoch = 1 AND runs.created = excluded.created`,
 			c.id, rest.CreatedAt.UnixMicro(), rest.Kind, rest.Status, rest.Parent, ownerName(),
-			t.Held.Turns, t.Held.Tokens, t.Held.CostUSD, string(summary), string(state), due, stopped))
+			t.Held.Turns, t.Held.Tokens, t.Held.CostUSD, summary, state, due, stopped)
+		return
 	}
-	return c.owned(tx.ExecContext(ctx, `UPDATE runs SET status = $1, turns = $2, tokens = $3, cost = $4, summary = $5, state = $6, due = $7, stopped = $8
-		WHERE id = $9 AND epoch = $10`,
-		rest.Status, t.Held.Turns, t.Held.Tokens, t.Held.CostUSD, string(summary), string(state), due, stopped, c.id, c.epoch))
+	w.add(`UPDATE runs SET status = $1, turns = $2, tokens = $3, cost = $4, summary = $5, state = $6, due = $7, stopped = $8 WHERE id = $9 AND epoch = $10`,
+		rest.Status, t.Held.Turns, t.Held.Tokens, t.Held.CostUSD, summary, state, due, stopped, c.id, c.epoch)
+}
+
+func (c *Claim) addParts(w *writes, t *Transition) {
+	if t.State.Settings != c.settings {
+		w.add(`INSERT INTO settings (run_id, body) VALUES ($1, $2) ON CONFLICT (run_id) DO UPDATE SET body = excluded.body`,
+			c.id, w.text(json.Marshal(t.State.Settings)))
+	}
+	for _, place := range t.Steps {
+		w.add(`INSERT INTO steps (run_id, place, body) VALUES ($1, $2, $3) ON CONFLICT (run_id, place) DO UPDATE SET body = excluded.body`,
+			c.id, place, w.text(json.Marshal(&t.State.Steps[place])))
+	}
+	for _, session := range t.Conversations {
+		w.add(`INSERT INTO conversations (id, total) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET total = excluded.total`,
+			session.ID, w.text(json.Marshal(session.Total)))
+	}
+	for _, child := range t.Absorbed {
+		w.add(`UPDATE runs SET turns = 0, tokens = 0, cost = 0 WHERE id = $1`, child)
+	}
+	for _, signal := range t.Handled {
+		w.add(`DELETE FROM signals WHERE run_id = $1 AND sent = $2`, c.id, signal.Sent)
+	}
+}
+
+func rowsChanged(result sql.Result, err error) (int64, error) {
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 // owned turns a write that matched no row into the loss of the claim.
-func (c *Claim) owned(result sql.Result, err error) error {
-	if err != nil {
-		return err
-	}
-	if n, err := result.RowsAffected(); err != nil || n > 0 {
-		return err
+func (c *Claim) owned(changed int64) error {
+	if changed > 0 {
+		return nil
 	}
 	return agent.Errorf(record.Busy, "run %s has been taken over by another process", c.id)
-}
-
-func (c *Claim) writeParts(ctx context.Context, tx *sql.Tx, t *Transition) error {
-	if t.State.Settings != c.settings {
-		body, err := json.Marshal(t.State.Settings)
-		if err != nil {
-			return err
-		}
-		if _, err := tx.ExecContext(ctx, `INSERT INTO settings (run_id, body) VALUES ($1, $2)
-			ON CONFLICT (run_id) DO UPDATE SET body = excluded.body`, c.id, string(body)); err != nil {
-			return err
-		}
-	}
-	for _, place := range t.Steps {
-		body, err := json.Marshal(&t.State.Steps[place])
-		if err != nil {
-			return err
-		}
-		if _, err := tx.ExecContext(ctx, `INSERT INTO steps (run_id, place, body) VALUES ($1, $2, $3)
-			ON CONFLICT (run_id, place) DO UPDATE SET body = excluded.body`, c.id, place, string(body)); err != nil {
-			return err
-		}
-	}
-	for _, session := range t.Conversations {
-		total, err := json.Marshal(session.Total)
-		if err != nil {
-			return err
-		}
-		if _, err := tx.ExecContext(ctx, `INSERT INTO conversations (id, total) VALUES ($1, $2)
-			ON CONFLICT (id) DO UPDATE SET total = excluded.total`, session.ID, string(total)); err != nil {
-			return err
-		}
-	}
-	for _, child := range t.Absorbed {
-		if _, err := tx.ExecContext(ctx, `UPDATE runs SET turns = 0, tokens = 0, cost = 0 WHERE id = $1`, child); err != nil {
-			return err
-		}
-	}
-	for _, signal := range t.Handled {
-		if _, err := tx.ExecContext(ctx, `DELETE FROM signals WHERE run_id = $1 AND sent = $2`, c.id, signal.Sent); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -65,10 +65,12 @@ func (s *Store) Counts(ctx context.Context) (map[record.Status]int, error) {
 	return counts, err
 }
 
+const awaitingWorker = `due IS NOT NULL AND stopped IS NULL`
+
 // awaitsWorker reports whether a worker is to take a run now.
 func (s *Store) awaitsWorker(ctx context.Context, id string) (awaits bool) {
 	// The next read reports a store that fails.
-	_ = s.queryRow(ctx, []any{&awaits}, `SELECT due IS NOT NULL AND stopped IS NULL FROM runs WHERE id = $1`, id)
+	_ = s.queryRow(ctx, []any{&awaits}, `SELECT `+awaitingWorker+` FROM runs WHERE id = $1`, id)
 	return awaits
 }
 

@@ -12,13 +12,8 @@ import (
 	"github.com/millrun/millrun/record"
 )
 
-// followEvery is how often the log of another process's run is looked at.
-func (s *Store) followEvery() time.Duration {
-	if s.cluster != nil {
-		return 100 * time.Millisecond
-	}
-	return 30 * time.Millisecond
-}
+// followEvery is how often the log of a run is looked at that another process on this machine drives.
+const followEvery = 30 * time.Millisecond
 
 // Cursor is a place in a run's log.
 type Cursor struct {
@@ -69,7 +64,13 @@ func (s *Store) follow(ctx context.Context, cursor Cursor, yield func([]byte) bo
 			if cursor.Follow = s.awaitsWorker(ctx, cursor.Run) || s.driven(ctx, cursor.Run); !cursor.Follow {
 				continue
 			}
-			tick = time.After(s.followEvery())
+			if s.cluster != nil {
+				if !s.followAfar(ctx, &cursor, yield) {
+					return nil
+				}
+				continue
+			}
+			tick = time.After(followEvery)
 		}
 		select {
 		case <-changed:
@@ -104,7 +105,7 @@ func (s *Store) readBatch(ctx context.Context, cursor Cursor) (batch, error) {
 		return batch{}, nil
 	case err != nil:
 		return batch{}, err
-	case events.first > cursor.After+1 || !events.whole():
+	case !events.follows(cursor.After):
 		return batch{}, LogDamaged(cursor.Run, cursor.After)
 	}
 	return events, nil
@@ -115,6 +116,9 @@ func LogDamaged(id string, after int64) error {
 	return agent.Errorf(record.EventLogCorrupt, "the event log of run %s is damaged after event %d", id, after).
 		WithHint("the run itself is not affected; see what can be done: millrun store repair")
 }
+
+// follows reports whether a stored batch is sound, and leaves no gap after an event.
+func (b batch) follows(sequence int64) bool { return b.first <= sequence+1 && b.whole() }
 
 func (b batch) whole() bool {
 	return int64(bytes.Count(b.lines, []byte{'\n'})) == b.last-b.first+1 && bytes.HasSuffix(b.lines, []byte("}\n"))

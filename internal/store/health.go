@@ -18,8 +18,13 @@ import (
 func (s *Store) Owners(ctx context.Context) ([]record.Owner, error) {
 	owners, err := queryAll(ctx, s, func(o *record.Owner) []any { return []any{&o.Run, &o.Process, &o.Epoch} },
 		`SELECT id, owner, epoch FROM runs WHERE status = 'running' ORDER BY created`)
-	for i := range owners {
-		owners[i].Alive = s.driven(ctx, owners[i].Run)
+	ids := make([]string, len(owners))
+	for i, owner := range owners {
+		ids[i] = owner.Run
+	}
+	driven := s.drivenAmong(ctx, ids)
+	for i, id := range ids {
+		owners[i].Alive = driven[id] || s.driven(ctx, id)
 	}
 	return append([]record.Owner{}, owners...), s.explain(err)
 }

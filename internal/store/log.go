@@ -74,35 +74,69 @@ func (s *Store) flush() {
 	s.unsaved, s.flusher = map[*Claim]bool{}, nil
 	s.mu.Unlock()
 
-	batches := map[*Claim]batch{}
+	var batches []flushed
 	for claim := range waiting {
 		claim.writing.Lock()
 		defer claim.writing.Unlock()
 		if events, err := claim.take(nil); err == nil && len(events.lines) > 0 {
-			batches[claim] = events
+			batches = append(batches, flushed{batch: events, claim: claim})
 		}
 	}
 	if len(batches) == 0 {
 		return
 	}
-	// One run that has lost its claim must not fail the others.
-	failures := map[*Claim]error{}
-	err := s.transact(func(ctx context.Context, tx *sql.Tx) error {
-		for claim, events := range batches {
-			err := claim.writeBatch(ctx, tx, events)
-			if lost := agent.AsError(err, record.StoreFailed); lost != nil && lost.Code != record.Busy {
-				return err
-			}
-			failures[claim] = err
-		}
-		return nil
-	})
-	for claim, events := range batches {
-		if err != nil {
-			failures[claim] = err
-		}
-		claim.stored(events, failures[claim])
+	insert := s.insertEach
+	if s.cluster != nil {
+		insert = s.insertAtOnce
 	}
+	err := insert(batches)
+	for _, one := range batches {
+		// One run that has lost its claim must not fail the others.
+		one.claim.stored(one.batch, cmp.Or(err, one.claim.owned(one.inserted)))
+	}
+}
+
+// flushed is one run's part in a flush.
+type flushed struct {
+	batch
+
+	claim *Claim
+	// inserted stays 0 if the run has another owner.
+	inserted int64
+}
+
+func (s *Store) insertEach(batches []flushed) error {
+	return s.transact(func(ctx context.Context, tx *sql.Tx) (err error) {
+		for i, one := range batches {
+			if batches[i].inserted, err = rowsChanged(tx.ExecContext(ctx,
+				`INSERT INTO events (run_id, last_seq, first_seq, body) SELECT id, $1, $2, $3 FROM runs WHERE id = $4 AND epoch = $5`,
+				one.last, one.first, one.lines, one.claim.id, max(one.claim.epoch, 1))); err != nil {
+				break
+			}
+		}
+		return err
+	})
+}
+
+// insertAtOnce is for Postgres, where only a lock keeps a new owner from slipping in before the commit.
+func (s *Store) insertAtOnce(batches []flushed) error {
+	var ids []string
+	var epochs, firsts, lasts []int64
+	var bodies [][]byte
+	for _, one := range batches {
+		ids, epochs = append(ids, one.claim.id), append(epochs, max(one.claim.epoch, 1))
+		firsts, lasts, bodies = append(firsts, one.first), append(lasts, one.last), append(bodies, one.lines)
+	}
+	places, err := queryAll(context.Background(), s, func(place *int) []any { return []any{place} }, `WITH owned AS (
+			SELECT b.* FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[]) WITH ORDINALITY b(id, epoch, first_seq, last_seq, body, place),
+				LATERAL (SELECT FROM runs r WHERE r.id = b.id AND r.epoch = b.epoch FOR SHARE) r
+		), inserted AS (
+			INSERT INTO events (run_id, last_seq, first_seq, body) SELECT id, last_seq, first_seq, body FROM owned ON CONFLICT DO NOTHING
+		) SELECT place - 1 FROM owned`, ids, epochs, firsts, lasts, bodies)
+	for _, place := range places {
+		batches[place].inserted = 1
+	}
+	return err
 }
 
 // take adds entries to the pending events and removes them all as one batch.
@@ -118,19 +152,6 @@ func (c *Claim) take(entries []Entry) (batch, error) {
 	taken := batch{first: c.flushed + 1, last: c.sequence, lines: c.pending}
 	c.pending, c.flushed = nil, c.sequence
 	return taken, c.broken
-}
-
-func (c *Claim) writeBatch(ctx context.Context, tx *sql.Tx, events batch) error {
-	if len(events.lines) == 0 {
-		return nil
-	}
-	// In Postgres, only a lock keeps a new owner from slipping in before the commit.
-	lock := ""
-	if c.store.cluster != nil {
-		lock = " FOR SHARE"
-	}
-	return c.owned(tx.ExecContext(ctx, `INSERT INTO events (run_id, last_seq, first_seq, body) SELECT id, $1, $2, $3 FROM runs WHERE id = $4 AND epoch = $5`+lock+`
-		ON CONFLICT (run_id, last_seq) DO UPDATE SET first_seq = excluded.first_seq`, events.last, events.first, events.lines, c.id, max(c.epoch, 1)))
 }
 
 // stored tells followers of a new batch, or the owner that its log has failed.

@@ -117,6 +117,23 @@ func (s *Store) driven(ctx context.Context, id string) bool {
 	return held || err != nil
 }
 
+// drivenAmong returns runs that are certainly held, where asking about many at once is cheaper.
+func (s *Store) drivenAmong(ctx context.Context, ids []string) map[string]bool {
+	if s.cluster == nil || len(ids) == 0 {
+		return nil
+	}
+	held, _ := s.cluster.HeldAmong(ctx, ids) // The caller asks about each of the others.
+	return setOf(held)
+}
+
+func setOf(ids []string) map[string]bool {
+	set := map[string]bool{}
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
+}
+
 func (s *Store) markIfOrphaned(ctx context.Context, run *record.Summary) bool {
 	if run.Status != record.Running || s.driven(ctx, run.ID) {
 		return false
@@ -163,9 +180,18 @@ func (s *Store) List(ctx context.Context, filter Filter) ([]record.Summary, erro
 		if err != nil {
 			return nil, s.explain(err)
 		}
+		var running []string
+		for _, row := range page {
+			if row.status == record.Running {
+				running = append(running, row.id)
+			}
+		}
+		driven := s.drivenAmong(ctx, running)
 		for _, last = range page {
 			run := last.decode()
-			s.markIfOrphaned(ctx, &run)
+			if !driven[run.ID] {
+				s.markIfOrphaned(ctx, &run)
+			}
 			if filter.Status != "" && run.Status != filter.Status {
 				continue
 			}

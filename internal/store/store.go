@@ -38,6 +38,8 @@ type Store struct {
 	unsaved map[*Claim]bool
 	flusher *time.Timer
 	poller  *time.Timer
+	// round is the next one that followers can join.
+	round *round
 }
 
 func newStore(path string, locks Locks) *Store {
