@@ -17,6 +17,7 @@
 //	FAKE_RECEIVED     file to copy stdin to, if a replay is paced by the argument "acp"
 //	FAKE_ARGS         file to write the arguments to, one a line
 //	FAKE_PIDS         file to append "agent PID" and "grandchild PID" to
+//	FAKE_CPU          file to append the CPU time used to, in nanoseconds
 //	FAKE_EXIT         exit status (0)
 //	FAKE_LINGER_MS    how long a hang or a grandchild lasts (30000)
 //	FAKE_FAULT        faults, separated by commas

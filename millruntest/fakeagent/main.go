@@ -55,13 +55,14 @@ func (a *agent) exit() {
 	if a.fault("no-exit") {
 		linger()
 	}
+	record("FAKE_CPU", fmt.Sprint(int64(cpuUsed())))
 	os.Exit(envInt("FAKE_EXIT", 0))
 }
 
 // replay prints a recording of a real agent, and exits.
 func (a *agent) replay(path string) {
 	a.readPrompt()
-	must(a.out.Write(must(os.ReadFile(path))))
+	must(io.Copy(a.out, must(os.Open(path))))
 	if stderr, err := os.ReadFile(strings.TrimSuffix(path, ".jsonl") + ".stderr"); err == nil {
 		must(os.Stderr.Write(stderr))
 	}
@@ -304,10 +305,13 @@ func (d *dribble) Write(p []byte) (int, error) {
 func linger() { time.Sleep(envMillis("FAKE_LINGER_MS", 30_000)) }
 
 // recordPID appends "role pid" to FAKE_PIDS so that a test can find survivors.
-func recordPID(role string) {
-	if path := os.Getenv("FAKE_PIDS"); path != "" {
+func recordPID(role string) { record("FAKE_PIDS", fmt.Sprint(role, " ", os.Getpid())) }
+
+// record appends a line to the file that a variable names, if it names one.
+func record(variable, line string) {
+	if path := os.Getenv(variable); path != "" {
 		f := must(os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600))
-		must(fmt.Fprintln(f, role, os.Getpid()))
+		must(fmt.Fprintln(f, line))
 		check(f.Close())
 	}
 }
