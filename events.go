@@ -7,10 +7,8 @@ import (
 	"io"
 	"iter"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/jsonline"
 	"github.com/millrun/millrun/internal/store"
 	"github.com/millrun/millrun/record"
 )
@@ -38,12 +36,9 @@ func (r *Runtime) Events(ctx context.Context, id string, opts *EventsOptions) it
 				yield(Event{}, err)
 				return
 			}
-			// A tool's input is the agent's own JSON, and may repeat a name.
-			decoder := jsontext.NewDecoder(bytes.NewBuffer(lines), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 			var event Event
-			for range bytes.Count(lines, []byte{'\n'}) {
-				event = Event{}
-				if json.UnmarshalDecode(decoder, &event) != nil {
+			for line := range bytes.Lines(lines) {
+				if event = (Event{}); jsonline.Decode(line, &event) != nil {
 					yield(Event{}, store.LogDamaged(id, seen))
 					return
 				}

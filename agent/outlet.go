@@ -18,7 +18,7 @@ const (
 	// MaxLine limits one line of an agent's stream.
 	MaxLine = 128 << 20
 	// MaxStream limits all the events of one invocation. The agent works on past it.
-	MaxStream = 128 << 20
+	MaxStream = 512 << 20
 
 	maxMessage = 4 << 10
 	// maskMargin is how far past a cut the masker looks, so that it knows a

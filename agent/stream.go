@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/millrun/millrun/internal/jsonline"
 )
 
 // exitGrace is how long a process may go on after its final result.
@@ -40,11 +38,7 @@ type LogWatcher interface {
 
 // DecodeLine decodes a line of JSON into the struct that v points to. Names
 // match by case, unknown ones are passed over, and invalid UTF-8 is replaced.
-func DecodeLine[T any](line []byte, v *T) error { return json.Unmarshal(line, v, lenient()) }
-
-var lenient = sync.OnceValue(func() json.Options {
-	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-})
+func DecodeLine[T any](line []byte, v *T) error { return jsonline.Decode(line, v) }
 
 // Stream is [Host.Exec] with the standard output read by parser. A process
 // that outstays its final result is ended after a short grace. That, or a bad
