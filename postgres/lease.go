@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"crypto/rand"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -107,7 +106,10 @@ func (l *leases) release(id, token string) {
 
 func (l *leases) renew() {
 	l.mu.Lock()
-	tokens := slices.Collect(maps.Keys(l.held))
+	var runs, tokens []string
+	for token, held := range l.held {
+		runs, tokens = append(runs, held.run), append(tokens, token)
+	}
 	l.renewing = len(tokens) > 0
 	l.mu.Unlock()
 	if len(tokens) == 0 {
@@ -118,7 +120,8 @@ func (l *leases) renew() {
 	asked := time.Now()
 	ctx, cancel := context.WithTimeout(context.Background(), leaseTime/3)
 	defer cancel()
-	rows, _ := l.pool.Query(ctx, `UPDATE leases SET expires = now() + $1::interval WHERE token IN (SELECT unnest($2::text[])) RETURNING token`, leaseTime, tokens)
+	rows, _ := l.pool.Query(ctx, `UPDATE leases SET expires = now() + $1::interval
+		WHERE (run_id, token) IN (SELECT * FROM unnest($2::text[], $3::text[])) RETURNING token`, leaseTime, runs, tokens)
 	renewed, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
 		return // The next try may be in time.

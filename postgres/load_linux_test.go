@@ -102,13 +102,14 @@ func (l *load) start(runs int, status record.Status) {
 	}
 }
 
-// prose is text that compresses about as badly as English.
+// prose is words drawn from 300, so that it compresses, but not to nothing.
 func prose(size int) string {
-	random, text := rand.New(rand.NewPCG(1, uint64(size))), ""
+	random := rand.New(rand.NewPCG(1, uint64(size)))
+	var text []byte
 	for len(text) < size {
-		text += strconv.FormatUint(random.Uint64N(300)*7919, 36) + " "
+		text = append(strconv.AppendUint(text, random.Uint64N(300)*7919, 36), ' ')
 	}
-	return text[:size]
+	return string(text[:size])
 }
 
 func simulatedState(id string, status record.Status) *flow.State {
