@@ -1,16 +1,12 @@
 package millrun
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"io"
 	"iter"
 
-	"github.com/millrun/millrun/agent"
-	"github.com/millrun/millrun/internal/jsonline"
 	"github.com/millrun/millrun/internal/store"
-	"github.com/millrun/millrun/record"
 )
 
 // EventsOptions selects part of a run's log.
@@ -29,31 +25,12 @@ type EventsOptions struct {
 // however slowly: it never holds the run up. An error ends the sequence. A nil
 // opts means all that is stored now.
 func (r *Runtime) Events(ctx context.Context, id string, opts *EventsOptions) iter.Seq2[Event, error] {
-	return func(yield func(Event, error) bool) {
-		var seen int64
-		for lines, err := range r.lines(ctx, id, opts) {
-			if err != nil {
-				yield(Event{}, err)
-				return
-			}
-			var event Event
-			for line := range bytes.Lines(lines) {
-				if event = (Event{}); jsonline.Decode(line, &event) != nil {
-					yield(Event{}, store.LogDamaged(id, seen))
-					return
-				}
-				if seen = event.Sequence; !yield(event, nil) {
-					return
-				}
-			}
-		}
-	}
+	return r.store.Events(ctx, opts.cursor(id))
 }
 
-// Replay writes what [Runtime.Events] yields to w as JSON lines, without
-// decoding them.
+// Replay writes what [Runtime.Events] yields to w as JSON lines.
 func (r *Runtime) Replay(ctx context.Context, w io.Writer, id string, opts *EventsOptions) error {
-	for lines, err := range r.lines(ctx, id, opts) {
+	for lines, err := range r.store.Lines(ctx, opts.cursor(id)) {
 		if err == nil {
 			_, err = w.Write(lines)
 		}
@@ -64,20 +41,7 @@ func (r *Runtime) Replay(ctx context.Context, w io.Writer, id string, opts *Even
 	return nil
 }
 
-func (r *Runtime) lines(ctx context.Context, id string, opts *EventsOptions) iter.Seq2[[]byte, error] {
-	opts = cmp.Or(opts, &EventsOptions{})
-	return func(yield func([]byte, error) bool) {
-		if opts.After < 0 {
-			yield(nil, agent.Errorf(record.InvalidInput, "events are numbered from 1, so there are none after %d", opts.After))
-			return
-		}
-		for lines, err := range r.store.Lines(ctx, store.Cursor{Run: id, After: opts.After, Follow: opts.Follow}) {
-			if opts.OmitText {
-				lines = store.WithoutText(lines)
-			}
-			if (len(lines) > 0 || err != nil) && !yield(lines, err) {
-				return
-			}
-		}
-	}
+func (o *EventsOptions) cursor(id string) store.Cursor {
+	o = cmp.Or(o, &EventsOptions{})
+	return store.Cursor{Run: id, After: o.After, Follow: o.Follow, OmitText: o.OmitText}
 }

@@ -56,7 +56,7 @@ func TestMaskingCannotBreakAValidatedAnswer(t *testing.T) {
 func TestAnEndlessStreamIsCut(t *testing.T) {
 	t.Parallel()
 	if testing.Short() {
-		t.Skip("masks 128 MiB")
+		t.Skip("masks 512 MiB")
 	}
 	talker := inline(func(_ context.Context, _ *agent.Request, host *agent.Host) (agent.Result, error) {
 		text := strings.Repeat(" ", agent.MaxContent)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/millrun/millrun/internal/jsonline"
 	"github.com/millrun/millrun/internal/redact"
 )
 
@@ -75,7 +76,7 @@ func (o *outlet) passDelta(event Event) {
 	if len(event.Text) > MaxContent {
 		delta.Text = o.clean(event.Text, MaxContent, &delta.Truncated)
 	} else {
-		delta.Text = o.deltas.Write(validText(event.Text))
+		delta.Text = o.deltas.Write(jsonline.ValidText(event.Text))
 	}
 	if delta.Text != "" {
 		o.send(delta)
@@ -95,7 +96,7 @@ func (o *outlet) clean(text string, limit int, cut *bool) string {
 		return ""
 	}
 	head := prefix(text, limit+maskMargin)
-	masked := o.mask.String(validText(head))
+	masked := o.mask.String(jsonline.ValidText(head))
 	if len(head) < len(text) {
 		limit = max(min(limit, len(masked)-maskMargin), 0)
 	}
@@ -116,13 +117,6 @@ func (o *outlet) cleanJSON(input []byte, cut *bool) []byte {
 	}
 	quoted, _ := jsontext.AppendQuote(nil, o.clean(string(input), MaxContent, cut)) // Only invalid UTF-8 fails.
 	return quoted
-}
-
-func validText(text string) string {
-	if utf8.ValidString(text) { // Several times faster than ToValidUTF8's own scan.
-		return text
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
 // prefix returns at most n bytes of text, without halving a character.

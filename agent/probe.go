@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrun/millrun/internal/jsonline"
 	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/internal/text"
 )
@@ -110,7 +111,7 @@ func Probe(ctx context.Context, prober Prober, req *Request) (Findings, error) {
 	found, err := prober.Probe(ctx, neutral, host)
 
 	const maxModels, maxName = 5000, 200
-	clean := func(name string) string { return text.Line(host.out.mask.String(validText(name)), maxName) }
+	clean := func(name string) string { return text.Line(host.out.mask.String(jsonline.ValidText(name)), maxName) }
 	found.Version, found.Billing.Endpoint = clean(found.Version), clean(found.Billing.Endpoint)
 	found.Models = slices.Clone(found.Models[:min(len(found.Models), maxModels)])
 	for i, model := range found.Models {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/millrun/millrun/internal/jsonline"
 	"github.com/millrun/millrun/internal/proc"
 )
 
@@ -120,11 +121,11 @@ func (h *Host) Exec(ctx context.Context, process Process) (Exit, error) {
 	ended, err := h.launch(ctx, spec)
 	outGate.close()
 	errGate.close()
-	text := h.out.mask.String(validText(string(stderr.kept)))
+	text := h.out.mask.String(jsonline.ValidText(string(stderr.kept)))
 	text = text[len(prefix(text, max(len(text)-stderrTail, 0))):]
 	exit := Exit{Code: ended.Code, Signal: ended.Signal, Stderr: strings.TrimSpace(text)}
 	if exit.Code > 0 {
-		exit.rejected = rejectedFlag(h.out.mask.String(validText(string(stderr.start))), process.Args)
+		exit.rejected = rejectedFlag(h.out.mask.String(jsonline.ValidText(string(stderr.start))), process.Args)
 	}
 	if err != nil && ctx.Err() == nil {
 		return exit, Errorf(Unavailable, "cannot run %s: %v", process.Args[0], err)

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"github.com/millrun/millrun/internal/jsonline"
 	"github.com/millrun/millrun/internal/shape"
 )
 
@@ -163,7 +164,7 @@ func (h *Host) checkAnswer(result *Result, can Capabilities, schema *shape.Schem
 	case len(result.Text) > MaxAnswer:
 		return Errorf(OutputInvalid, "the answer is longer than %d MiB", MaxAnswer>>20)
 	}
-	value, err := schema.Extract(validText(result.Text))
+	value, err := schema.Extract(jsonline.ValidText(result.Text))
 	if err != nil {
 		return Errorf(OutputInvalid, "%v", err)
 	}
@@ -188,7 +189,7 @@ func (h *Host) finish(result *Result, failure *Error) *Error {
 	}
 	h.out.flush()
 	result.Text = h.out.clean(result.Text, MaxAnswer, &result.Truncated)
-	result.Model = h.out.mask.String(validText(result.Model))
+	result.Model = h.out.mask.String(jsonline.ValidText(result.Model))
 	if result.Truncated {
 		h.out.send(Event{Type: Status, Level: Warning, Message: "the answer was cut to its size limit", Truncated: true})
 	}

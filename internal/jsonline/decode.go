@@ -42,6 +42,20 @@ func Decode[T any](line []byte, v *T) error {
 
 type decoder struct {
 	rest, scratch []byte
+	// recent holds short strings, since each line repeats the same few types.
+	recent [64]string
+}
+
+func (d *decoder) string(text []byte) string {
+	const longest = 40
+	if len(text) == 0 || len(text) > longest {
+		return string(text)
+	}
+	known := &d.recent[(len(text)+int(text[0]))%len(d.recent)]
+	if *known != string(text) {
+		*known = string(text)
+	}
+	return *known
 }
 
 const largestScratch = 1 << 20
@@ -140,8 +154,8 @@ func (d *decoder) value(into reflect.Value, f *field) bool {
 	switch {
 	case f.kind == reflect.String && d.take('"'):
 		text, ok := d.text()
-		if ok && into.String() != string(text) {
-			into.SetString(string(text))
+		if ok {
+			into.SetString(d.string(text))
 		}
 		return ok
 	case f.inner != nil && f.inner() != nil && d.take('{'):

@@ -5,13 +5,14 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+	"unsafe"
 
 	fastutf8 "github.com/segmentio/asm/utf8"
 )
 
 // plainRun returns how many bytes at the start of s stand for themselves in a
 // JSON string. It looks at eight at a time.
-func plainRun[Text string | []byte](s Text) int {
+func plainRun(s []byte) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	n := 0
 	for ; n+8 <= len(s); n += 8 {
@@ -45,10 +46,18 @@ func place(few string, b byte) int {
 	return -1
 }
 
-// AppendQuote appends text as a JSON string. Invalid UTF-8 is replaced.
-func AppendQuote(line []byte, text string) []byte {
+// ValidText returns text with each run of invalid UTF-8 replaced.
+func ValidText(text string) string {
+	// Many times faster than the standard library's, outside ASCII. It only reads.
+	if fastutf8.Valid(unsafe.Slice(unsafe.StringData(text), len(text))) {
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// AppendQuote appends valid UTF-8 as a JSON string.
+func AppendQuote(line, text []byte) []byte {
 	line = append(line, '"')
-	start := len(line)
 	for rest := text; ; {
 		n := plainRun(rest)
 		if line = append(line, rest[:n]...); n == len(rest) {
@@ -60,9 +69,6 @@ func AppendQuote(line []byte, text string) []byte {
 			line = append(line, '\\', 'u', '0', '0', hexDigits[rest[n]>>4], hexDigits[rest[n]&0xf])
 		}
 		rest = rest[n+1:]
-	}
-	if !fastutf8.Valid(line[start:]) {
-		return AppendQuote(line[:start-1], strings.ToValidUTF8(text, "\uFFFD"))
 	}
 	return append(line, '"')
 }

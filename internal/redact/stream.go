@@ -27,7 +27,14 @@ func (m *Masker) Stream() *Stream { return &Stream{masker: m} }
 // tail that could be the start of a secret, of at most 16 KiB or the length of
 // the longest secret variable.
 func (s *Stream) Write(chunk string) string {
-	text := s.text + chunk
+	const opening = lookBehind + anchorLen - 1
+	text := chunk
+	// Joining copies the chunk, which is needless if nothing is held and no rule would look back.
+	if s.start < len(s.text) || len(chunk) < opening || s.masker.skip(chunk[:opening], 0) < lookBehind {
+		text = s.text + chunk
+	} else {
+		s.start = 0
+	}
 	end, clean := s.masker.settled(text, s.start)
 	if len(text)-end > max(maxHeld, s.masker.longest) {
 		end, clean = len(text), false
@@ -37,7 +44,7 @@ func (s *Stream) Write(chunk string) string {
 		out = s.masker.maskRange(text, s.start, end)
 	}
 	s.start = min(end, lookBehind)
-	s.text = strings.Clone(text[end-s.start:])
+	s.text = text[end-s.start:]
 	return out
 }
 

@@ -36,10 +36,8 @@ type Claim struct {
 	writing sync.Mutex
 
 	mu sync.Mutex
-	// scope is the kind in each event's scope, if that is not "run".
-	scope string
 	// pending holds the events after sequence flushed, up to sequence.
-	pending  []byte
+	pending  encoder
 	flushed  int64
 	sequence int64
 	// latest is the newest stored batch, and changed is closed when it is replaced.
@@ -95,6 +93,7 @@ func (s *Store) Claim(ctx context.Context, id string) (*Claim, *flow.State, erro
 		claim.Release()
 		return nil, nil, err
 	}
+	claim.pending.scope = scopeOf(state)
 	claim.settings, claim.sequence, claim.flushed = state.Settings, sequence, sequence
 	return claim, state, nil
 }
@@ -150,7 +149,7 @@ func (c *Claim) Release() {
 	c.drop()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.pending, c.broken = nil, errors.New("the claim has been released")
+	c.pending.body, c.broken = nil, errors.New("the claim has been released")
 	close(c.changed)
 }
 

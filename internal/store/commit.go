@@ -41,11 +41,9 @@ func (c *Claim) Commit(t *Transition) error {
 	defer crashpoint.Around("transition")()
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	if t.State.Kind == record.KindGoal {
-		c.mu.Lock()
-		c.scope = string(record.KindGoal)
-		c.mu.Unlock()
-	}
+	c.mu.Lock()
+	c.pending.scope = scopeOf(t.State)
+	c.mu.Unlock()
 	events, err := c.take(t.Events)
 	if err != nil {
 		return err
@@ -62,8 +60,8 @@ func (c *Claim) write(t *Transition, events batch) error {
 	w := &writes{}
 	c.addState(w, t)
 	c.addParts(w, t)
-	if len(events.lines) > 0 {
-		w.add(`INSERT INTO events (run_id, last_seq, first_seq, body) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, c.id, events.last, events.first, events.lines)
+	if len(events.body) > 0 {
+		w.add(`INSERT INTO events (run_id, last_seq, first_seq, body) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, c.id, events.last, events.first, events.body)
 	}
 	s, state := c.store, t.State
 	switch {
@@ -160,4 +158,11 @@ func (c *Claim) owned(changed int64) error {
 		return nil
 	}
 	return agent.Errorf(record.Busy, "run %s has been taken over by another process", c.id)
+}
+
+func scopeOf(s *flow.State) record.Scope {
+	if s.Kind == record.KindGoal {
+		return record.Scope{Kind: string(record.KindGoal), ID: s.ID}
+	}
+	return record.Scope{Kind: string(record.KindRun), ID: s.ID}
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -22,19 +21,36 @@ type Cursor struct {
 	After int64
 	// Follow waits for more for as long as a process drives the run, or it is queued.
 	Follow bool
+	// OmitText leaves out streamed text and thinking, and the output of checks.
+	OmitText bool
 }
 
-// Lines yields a run's events as blocks of whole JSON lines, which the caller
-// must not change. It reads by cursor, so a slow caller holds nothing up.
+// Lines yields a run's events as blocks of whole JSON lines, each valid until the
+// next. It reads by cursor, so a slow caller holds nothing up.
 func (s *Store) Lines(ctx context.Context, cursor Cursor) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		if err := s.follow(ctx, cursor, func(lines []byte) bool { return yield(lines, nil) }); err != nil {
+		var block []byte
+		if err := s.follow(ctx, cursor, func(events batch, at Cursor) bool {
+			return events.lines(at, &block, func(lines []byte) bool { return yield(lines, nil) })
+		}); err != nil {
 			yield(nil, s.explain(err))
 		}
 	}
 }
 
-func (s *Store) follow(ctx context.Context, cursor Cursor, yield func([]byte) bool) error {
+// Events is [Store.Lines], decoded.
+func (s *Store) Events(ctx context.Context, cursor Cursor) iter.Seq2[record.Event, error] {
+	return func(yield func(record.Event, error) bool) {
+		if err := s.follow(ctx, cursor, func(events batch, at Cursor) bool { return events.events(at, yield) }); err != nil {
+			yield(record.Event{}, s.explain(err))
+		}
+	}
+}
+
+func (s *Store) follow(ctx context.Context, cursor Cursor, yield func(batch, Cursor) bool) error {
+	if cursor.After < 0 {
+		return agent.Errorf(record.InvalidInput, "events are numbered from 1, so there are none after %d", cursor.After)
+	}
 	if _, err := s.status(ctx, cursor.Run); err != nil {
 		return err
 	}
@@ -48,7 +64,7 @@ func (s *Store) follow(ctx context.Context, cursor Cursor, yield func([]byte) bo
 			}
 		}
 		if events.last > cursor.After {
-			if !yield(events.from(cursor.After + 1)) {
+			if !yield(events, cursor) {
 				return nil
 			}
 			cursor.After = events.last
@@ -98,7 +114,7 @@ func (s *Store) latest(id string) (batch, <-chan struct{}) {
 // readBatch returns the batch that holds the event after the cursor, if any.
 func (s *Store) readBatch(ctx context.Context, cursor Cursor) (batch, error) {
 	var events batch
-	err := s.queryRow(ctx, []any{&events.first, &events.last, &events.lines},
+	err := s.queryRow(ctx, []any{&events.first, &events.last, &events.body},
 		`SELECT first_seq, last_seq, body FROM events WHERE run_id = $1 AND last_seq > $2 ORDER BY last_seq LIMIT 1`, cursor.Run, cursor.After)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
@@ -106,31 +122,19 @@ func (s *Store) readBatch(ctx context.Context, cursor Cursor) (batch, error) {
 	case err != nil:
 		return batch{}, err
 	case !events.follows(cursor.After):
-		return batch{}, LogDamaged(cursor.Run, cursor.After)
+		return batch{}, logDamaged(cursor.Run, cursor.After)
 	}
 	return events, nil
 }
 
-// LogDamaged is the error for a log that cannot be read past an event.
-func LogDamaged(id string, after int64) error {
+// logDamaged is the error for a log that cannot be read past an event.
+func logDamaged(id string, after int64) error {
 	return agent.Errorf(record.EventLogCorrupt, "the event log of run %s is damaged after event %d", id, after).
 		WithHint("the run itself is not affected; see what can be done: millrun store repair")
 }
 
 // follows reports whether a stored batch is sound, and leaves no gap after an event.
 func (b batch) follows(sequence int64) bool { return b.first <= sequence+1 && b.whole() }
-
-func (b batch) whole() bool {
-	return int64(bytes.Count(b.lines, []byte{'\n'})) == b.last-b.first+1 && bytes.HasSuffix(b.lines, []byte("}\n"))
-}
-
-func (b batch) from(sequence int64) []byte {
-	lines := b.lines
-	for range sequence - b.first {
-		_, lines, _ = bytes.Cut(lines, []byte{'\n'})
-	}
-	return lines
-}
 
 // Sequence returns the number of the last event so far.
 func (c *Claim) Sequence() int64 {

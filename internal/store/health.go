@@ -1,14 +1,11 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/record"
@@ -103,12 +100,11 @@ func logHoles(ctx context.Context, tx *sql.Tx, id string) ([]batch, error) {
 	var seen int64
 	for rows.Next() {
 		var events batch
-		if err := rows.Scan(&events.first, &events.last, &events.lines); err != nil {
+		if err := rows.Scan(&events.first, &events.last, &events.body); err != nil {
 			return nil, err
 		}
-		invalid := func(line []byte) bool { return !json.Valid(line) }
 		switch {
-		case !events.whole() || slices.ContainsFunc(slices.Collect(bytes.Lines(events.lines)), invalid):
+		case !events.whole():
 			holes = append(holes, batch{first: seen + 1, last: events.last})
 		case events.first > seen+1:
 			holes = append(holes, batch{first: seen + 1, last: events.first - 1})

@@ -1,17 +1,11 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"database/sql"
-	"encoding/json"
-	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/record"
 )
 
@@ -29,12 +23,6 @@ type Entry struct {
 	Terminal *record.Terminal
 }
 
-// batch is consecutive events as JSON lines. It is never changed once made.
-type batch struct {
-	first, last int64
-	lines       []byte
-}
-
 // Append adds an event to the run's log. It blocks only while a full batch is
 // being stored. A failure to store surfaces at the next commit.
 func (c *Claim) Append(payload *record.Payload) {
@@ -43,9 +31,9 @@ func (c *Claim) Append(payload *record.Payload) {
 		c.mu.Unlock()
 		return
 	}
-	first := len(c.pending) == 0
+	first := len(c.pending.body) == 0
 	c.encode(payload, nil)
-	full := len(c.pending) >= batchBytes
+	full := len(c.pending.body) >= batchBytes
 	c.mu.Unlock()
 
 	s := c.store
@@ -78,7 +66,7 @@ func (s *Store) flush() {
 	for claim := range waiting {
 		claim.writing.Lock()
 		defer claim.writing.Unlock()
-		if events, err := claim.take(nil); err == nil && len(events.lines) > 0 {
+		if events, err := claim.take(nil); err == nil && len(events.body) > 0 {
 			batches = append(batches, flushed{batch: events, claim: claim})
 		}
 	}
@@ -110,7 +98,7 @@ func (s *Store) insertEach(batches []flushed) error {
 		for i, one := range batches {
 			if batches[i].inserted, err = rowsChanged(tx.ExecContext(ctx,
 				`INSERT INTO events (run_id, last_seq, first_seq, body) SELECT id, $1, $2, $3 FROM runs WHERE id = $4 AND epoch = $5`,
-				one.last, one.first, one.lines, one.claim.id, max(one.claim.epoch, 1))); err != nil {
+				one.last, one.first, one.body, one.claim.id, max(one.claim.epoch, 1))); err != nil {
 				break
 			}
 		}
@@ -125,7 +113,7 @@ func (s *Store) insertAtOnce(batches []flushed) error {
 	var bodies [][]byte
 	for _, one := range batches {
 		ids, epochs = append(ids, one.claim.id), append(epochs, max(one.claim.epoch, 1))
-		firsts, lasts, bodies = append(firsts, one.first), append(lasts, one.last), append(bodies, one.lines)
+		firsts, lasts, bodies = append(firsts, one.first), append(lasts, one.last), append(bodies, one.body)
 	}
 	places, err := queryAll(context.Background(), s, func(place *int) []any { return []any{place} }, `WITH owned AS (
 			SELECT b.* FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[]) WITH ORDINALITY b(id, epoch, first_seq, last_seq, body, place),
@@ -149,8 +137,8 @@ func (c *Claim) take(entries []Entry) (batch, error) {
 	for i := range entries {
 		c.encode(&entries[i].Payload, entries[i].Terminal)
 	}
-	taken := batch{first: c.flushed + 1, last: c.sequence, lines: c.pending}
-	c.pending, c.flushed = nil, c.sequence
+	taken := batch{first: c.flushed + 1, last: c.sequence, body: c.pending.seal()}
+	c.flushed = c.sequence
 	return taken, c.broken
 }
 
@@ -161,99 +149,17 @@ func (c *Claim) stored(events batch, err error) {
 	if err != nil {
 		c.broken = err
 		c.nudge()
-	} else if len(events.lines) > 0 {
+	} else if len(events.body) > 0 {
 		close(c.changed)
 		c.latest, c.changed = events, make(chan struct{})
 	}
 }
 
-// encode appends one [record.Event] to the pending lines. The envelope and
-// streamed text, which are nearly all of a log, skip reflection.
 func (c *Claim) encode(payload *record.Payload, terminal *record.Terminal) {
-	line := c.pending
-	if line == nil {
+	if c.pending.body == nil {
 		// The last batch is a good guess at this one, and spares the regrowing.
-		line = make([]byte, 0, min(len(c.latest.lines), batchBytes)+1024)
+		c.pending.body = make([]byte, 0, min(len(c.latest.body), batchBytes)+1024)
 	}
 	c.sequence++
-	line = append(line, `{"schemaVersion":"`+record.EventSchema+`","id":`...)
-	line = strconv.AppendInt(line, c.sequence, 10)
-	line = append(line, `,"sequence":`...)
-	line = strconv.AppendInt(line, c.sequence, 10)
-	line = append(line, `,"timestamp":`...)
-	line = strconv.AppendInt(line, time.Now().UnixMilli(), 10)
-	line = append(line, `,"scope":{"kind":"`...)
-	line = append(append(line, cmp.Or(c.scope, "run")...), `","id":"`...)
-	line = append(line, c.id...) // An id has no character that needs escaping.
-	line = append(line, `"},"event":`...)
-
-	line = appendPayload(line, payload)
-	if terminal != nil {
-		line = appendJSON(append(line, `,"terminal":`...), terminal)
-	}
-	line = append(line, "}\n"...)
-	c.pending = line
-}
-
-func appendPayload(line []byte, payload *record.Payload) []byte {
-	switch inner := payload.Agent; {
-	case payload.DurationMS != 0 || payload.Dependencies != nil || payload.TaskID != "" && inner == nil:
-	case inner == nil && payload.Step == "" && payload.Attempt == 0 && streamed(&payload.Event):
-		return appendStreamed(line, &payload.Event)
-	case inner != nil && streamed(inner) && payload.Type == record.EventAgent && payload.Text == "" && onlyText(&payload.Event) &&
-		payload.Step != "" && payload.Attempt != 0:
-		line = append(line, `{"type":"`+record.EventAgent+`","step":`...)
-		line, _ = jsontext.AppendQuote(line, payload.Step)
-		line = strconv.AppendInt(append(line, `,"attempt":`...), int64(payload.Attempt), 10)
-		if payload.TaskID != "" {
-			line, _ = jsontext.AppendQuote(append(line, `,"taskId":`...), payload.TaskID)
-		}
-		return append(appendStreamed(append(line, `,"event":`...), inner), '}')
-	}
-	return appendJSON(line, *payload)
-}
-
-func streamed(event *agent.Event) bool {
-	return (event.Type == agent.TextDelta || event.Type == agent.ThinkingDelta) && event.Text != "" && onlyText(event)
-}
-
-// onlyText reports whether an event has no field set but its type and text.
-func onlyText(e *agent.Event) bool {
-	return e.Message == "" && e.Level == "" && e.SessionID == "" && e.ID == "" && e.Name == "" && e.Input == nil && e.Output == "" &&
-		!e.IsError && e.Path == "" && e.Change == "" && e.Usage == nil && e.Code == "" && e.Result == "" && !e.Truncated
-}
-
-func appendStreamed(line []byte, event *agent.Event) []byte {
-	line = append(append(line, `{"type":"`...), event.Type...)
-	line, _ = jsontext.AppendQuote(append(line, `","text":`...), event.Text) // Invalid UTF-8 is replaced.
-	return append(line, '}')
-}
-
-func appendJSON[T record.Payload | *record.Terminal](line []byte, value T) []byte {
-	encoded, err := json.Marshal(&value)
-	if err != nil {
-		// Only a tool's input can be malformed, and one event must not end a run.
-		encoded, _ = json.Marshal(agent.Event{Type: agent.Status, Level: agent.Diagnostic, Message: "an event could not be encoded: " + err.Error()})
-	}
-	return append(line, encoded...)
-}
-
-// WithoutText returns the lines that are not streamed text, thinking or check
-// output. It relies on encode writing an event's type before its other fields.
-func WithoutText(lines []byte) []byte {
-	const typeKey = `"event":{"type":"`
-	var kept []byte
-	for line := range bytes.Lines(lines) {
-		_, kind, _ := bytes.Cut(line, []byte(typeKey))
-		if bytes.HasPrefix(kind, []byte(record.EventAgent)) {
-			_, kind, _ = bytes.Cut(kind, []byte(typeKey))
-		}
-		kind, _, _ = bytes.Cut(kind, []byte{'"'})
-		switch agent.EventType(kind) {
-		case agent.TextDelta, agent.ThinkingDelta, record.EventCheckOutput:
-		default:
-			kept = append(kept, line...)
-		}
-	}
-	return kept
+	c.pending.add(payload, terminal)
 }

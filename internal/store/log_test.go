@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,44 +78,69 @@ func TestEncoderAgreesWithEncodingJSON(t *testing.T) {
 			}
 		}
 	}
-	for i, payload := range payloads {
-		claim := &Claim{id: "r1", sequence: 6}
-		want := record.Event{SchemaVersion: record.EventSchema, ID: 7, Sequence: 7, Scope: record.Scope{Kind: "run", ID: "r1"}, Event: *payload}
-		if i%2 == 0 {
-			want.Terminal = &record.Terminal{Result: "failed", Reason: "timeout"}
+	scope := record.Scope{Kind: "run", ID: "r1"}
+	encoded := encoder{scope: scope}
+	var want []record.Event
+	for i, payload := range slices.Concat(payloads, payloads) {
+		event := record.Event{SchemaVersion: record.EventSchema, Scope: scope, Event: *payload}
+		if i >= len(payloads) {
+			event.Terminal = &record.Terminal{Result: "failed", Reason: "timeout"}
 		}
-		claim.encode(payload, want.Terminal)
-		var got, reference map[string]any
-		must(t, json.Unmarshal(claim.pending, &got))
-		want.Timestamp = int64(got["timestamp"].(float64))
-		encoded, err := json.Marshal(want)
+		for range 2 { // The second may repeat the first one's head.
+			event.ID, event.Sequence = int64(len(want)+1), int64(len(want)+1)
+			encoded.add(payload, event.Terminal)
+			want = append(want, event)
+		}
+	}
+	all := batch{first: 1, last: int64(len(want)), body: encoded.seal()}
+	var lines []string
+	var decoded []record.Event
+	all.lines(Cursor{}, new([]byte), func(block []byte) bool { lines = slices.AppendSeq(lines, strings.Lines(string(block))); return true })
+	all.events(Cursor{}, func(event record.Event, err error) bool { must(t, err); decoded = append(decoded, event); return true })
+	if !all.whole() || len(lines) != len(want) || len(decoded) != len(want) {
+		t.Fatalf("of %d events, %d lines and %d values came back", len(want), len(lines), len(decoded))
+	}
+	// A run of invalid bytes may be replaced once or byte by byte.
+	canonical := func(event record.Event) string {
+		line, err := json.Marshal(event)
 		must(t, err)
-		must(t, json.Unmarshal(encoded, &reference))
-		if !reflect.DeepEqual(reference, got) || bytes.Count(claim.pending, []byte{'\n'}) != 1 {
-			t.Fatalf("encoded as\n%swant the same value as\n%s", claim.pending, encoded)
+		return strings.NewReplacer(`\ufffd`, "", "\ufffd", "").Replace(string(line))
+	}
+	for i, line := range lines {
+		var read record.Event
+		must(t, json.Unmarshal([]byte(line), &read))
+		want[i].Timestamp = decoded[i].Timestamp
+		if reference := canonical(want[i]); canonical(read) != reference || canonical(decoded[i]) != reference {
+			t.Fatalf("came back as\n%sand\n%s\nwant\n%s", line, canonical(decoded[i]), reference)
 		}
 	}
 }
 
+// readBack returns the line that a cursor gives for an event.
+func readBack(payload *record.Payload, cursor Cursor) (line []byte) {
+	var encoded encoder
+	encoded.add(payload, nil)
+	batch{first: 1, last: 1, body: encoded.seal()}.lines(cursor, &line, func([]byte) bool { return true })
+	return line
+}
+
 func TestMalformedToolInputIsReported(t *testing.T) {
 	t.Parallel()
-	line := appendPayload(nil, wrapped(agent.Event{Type: agent.ToolCall, Input: json.RawMessage("{")}))
+	line := readBack(wrapped(agent.Event{Type: agent.ToolCall, Input: json.RawMessage("{")}), Cursor{})
 	if !json.Valid(line) || !bytes.Contains(line, []byte("could not be encoded")) {
 		t.Errorf("encoded as %s", line)
 	}
 }
 
-func TestWithoutText(t *testing.T) {
+func TestOmitText(t *testing.T) {
 	t.Parallel()
-	disguised := agent.Event{Type: agent.ToolCall, Input: json.RawMessage(`{"event":{"type":"text_delta"}}`)}
+	disguised := agent.Event{Type: agent.ToolCall, Input: json.RawMessage(`{"event":{"type":"text_delta","text":"\u0000"}}`)}
 	for payload, kept := range map[*record.Payload]bool{
-		text("x"): false, wrapped(text("x").Event): false, wrapped(agent.Event{Type: agent.ThinkingDelta, Truncated: true}): false,
-		{Event: agent.Event{Type: record.EventCheckOutput}}: false, {Event: disguised}: true, wrapped(disguised): true,
+		text("x"): false, wrapped(text("x").Event): false, wrapped(agent.Event{Type: agent.ThinkingDelta, Text: "x", Truncated: true}): false,
+		{Event: agent.Event{Type: record.EventCheckOutput, Name: "make", Text: "x"}}: false, {Event: disguised}: true, wrapped(disguised): true,
 	} {
-		claim := &Claim{id: "r1"}
-		claim.encode(payload, nil)
-		if got := WithoutText(claim.pending); bytes.Equal(got, claim.pending) != kept {
-			t.Errorf("WithoutText(%s) = %s", claim.pending, got)
+		if got := readBack(payload, Cursor{OmitText: true}); (len(got) > 0) != kept {
+			t.Errorf("without text, %+v is %q", payload, got)
 		}
 	}
 }
@@ -151,7 +177,7 @@ func TestCursorInMidBatch(t *testing.T) {
 func TestDamagedBatchIsIsolated(t *testing.T) {
 	t.Parallel()
 	s := openIn(t, t.TempDir())
-	for id, damage := range map[string]string{"cut": `UPDATE events SET body = substr(body, 1, 200)`, "lost": `DELETE FROM events`} {
+	for id, damage := range map[string]string{"cut": `UPDATE events SET body = substr(body, 1, 60)`, "lost": `DELETE FROM events`} {
 		threeBatches(t, s, id).Release()
 		s.mustExec(t, damage+` WHERE run_id = $1 AND last_seq = 6`, id)
 		var read int

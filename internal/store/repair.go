@@ -106,15 +106,19 @@ func fillLog(ctx context.Context, tx *sql.Tx, id string) error {
 	if err != nil {
 		return err
 	}
+	state, err := load(ctx, tx, id)
+	if err != nil {
+		return err
+	}
 	marker := &record.Payload{Event: agent.Event{Type: agent.Status, Level: agent.Diagnostic, Code: record.EventLogCorrupt, Message: "this event was lost"}}
 	for _, hole := range holes {
-		log := &Claim{id: id, sequence: hole.first - 1}
-		for log.sequence < hole.last {
-			log.encode(marker, nil)
+		markers := encoder{scope: scopeOf(state)}
+		for range hole.last - hole.first + 1 {
+			markers.add(marker, nil)
 		}
 		if _, err := tx.ExecContext(ctx, `INSERT INTO events (run_id, last_seq, first_seq, body) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (run_id, last_seq) DO UPDATE SET first_seq = excluded.first_seq, body = excluded.body`,
-			id, hole.last, hole.first, log.pending); err != nil {
+			id, hole.last, hole.first, markers.seal()); err != nil {
 			return err
 		}
 	}

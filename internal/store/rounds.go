@@ -31,7 +31,7 @@ type round struct {
 // followAfar passes on a run's events for as long as rounds bring them, and
 // reports whether yield wants more. An end, a backlog, damage or a failure is
 // left for the caller's own reads to find.
-func (s *Store) followAfar(ctx context.Context, cursor *Cursor, yield func([]byte) bool) bool {
+func (s *Store) followAfar(ctx context.Context, cursor *Cursor, yield func(batch, Cursor) bool) bool {
 	for {
 		r, place := s.joinRound(*cursor)
 		select {
@@ -43,7 +43,7 @@ func (s *Store) followAfar(ctx context.Context, cursor *Cursor, yield func([]byt
 			if !events.follows(cursor.After) {
 				return true
 			}
-			if !yield(events.from(cursor.After + 1)) {
+			if !yield(events, *cursor) {
 				return false
 			}
 			cursor.After = events.last
@@ -79,7 +79,7 @@ func (s *Store) makeRound() {
 		place int
 	}
 	ctx := context.Background()
-	rows, err := queryAll(ctx, s, func(row *found) []any { return []any{&row.place, &row.first, &row.last, &row.lines} },
+	rows, err := queryAll(ctx, s, func(row *found) []any { return []any{&row.place, &row.first, &row.last, &row.body} },
 		`SELECT place - 1, e.* FROM unnest($1::text[], $2::bigint[]) WITH ORDINALITY f(id, seen, place),
 			LATERAL (SELECT first_seq, last_seq, body FROM events WHERE run_id = id AND last_seq > seen ORDER BY last_seq LIMIT $3) e
 		ORDER BY last_seq`, r.ids, r.afters, roundBatches)

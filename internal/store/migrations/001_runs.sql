@@ -37,7 +37,7 @@ CREATE TABLE steps (
     PRIMARY KEY (run_id, place)
 );
 
--- A row holds consecutive events as ready JSON lines.
+-- A row holds consecutive events: see batch.go.
 CREATE TABLE events (
     run_id    TEXT NOT NULL,
     last_seq  BIGINT NOT NULL,
