@@ -36,22 +36,27 @@ func (c *Claim) Append(payload *record.Payload) {
 	full := len(c.pending.body) >= batchBytes
 	c.mu.Unlock()
 
-	s := c.store
 	if first {
-		s.mu.Lock()
-		s.unsaved[c] = true
-		if s.flusher == nil {
-			s.flusher = time.AfterFunc(flushAfter, s.flush)
-		}
-		s.mu.Unlock()
+		c.store.flushSoon(c)
 	}
 	if full {
-		s.flush()
+		c.store.flush(c)
 	}
 }
 
-// flush stores the pending events of every run in one transaction.
-func (s *Store) flush() {
+func (s *Store) flushSoon(c *Claim) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unsaved[c] = true
+	if s.flusher == nil {
+		s.flusher = time.AfterFunc(flushAfter, func() { s.flush(nil) })
+	}
+}
+
+// flush stores the pending events of every run in one transaction. A run that is
+// committing is left for the next, so that it holds no other up, unless it is
+// the one whose batch is full.
+func (s *Store) flush(full *Claim) {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()
 	s.mu.Lock()
@@ -64,7 +69,12 @@ func (s *Store) flush() {
 
 	var batches []flushed
 	for claim := range waiting {
-		claim.writing.Lock()
+		if claim == full {
+			claim.writing.Lock()
+		} else if !claim.writing.TryLock() {
+			s.flushSoon(claim)
+			continue
+		}
 		defer claim.writing.Unlock()
 		if events, err := claim.take(nil); err == nil && len(events.body) > 0 {
 			batches = append(batches, flushed{batch: events, claim: claim})

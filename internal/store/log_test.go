@@ -245,7 +245,7 @@ func TestNoEventIsLostBetweenCommitsAndFlushes(t *testing.T) {
 	}()
 	for round := 1; claim.Sequence() < appended; round++ {
 		if must(t, claim.Commit(&Transition{State: state})); round%20 == 0 {
-			s.flush()
+			s.flush(nil)
 		}
 	}
 	<-done

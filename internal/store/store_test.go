@@ -137,7 +137,7 @@ func TestOneOwnerAtATime(t *testing.T) {
 	defer claim.Release()
 	stale.Append(text("stale"))
 	bystander.Append(text("kept"))
-	first.flush()
+	first.flush(nil)
 	wantCode(t, "Commit after a stale batch", stale.Commit(&Transition{State: state}), record.Busy)
 	if lost, kept := events(t, second, Cursor{Run: "r1"}), events(t, second, Cursor{Run: "r2"}); len(lost) != 0 || len(kept) != 1 {
 		t.Errorf("stored %d stale events and %d of another run, want 0 and 1", len(lost), len(kept))
