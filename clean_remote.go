@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/millrun/millrun/internal/flow"
@@ -51,7 +52,7 @@ func (r *Runtime) cleanRoaming(ctx context.Context, state *flow.State, opts *Cle
 	if err != nil {
 		return "", err
 	}
-	remote := repo.At(state.Base.Remote)
+	remote := repo.Reach(ctx, state.Base.Remote)
 	if !opts.Force {
 		if reason, err = r.notOnRemote(ctx, remote, state); reason != "" || err != nil {
 			return reason, err
@@ -60,8 +61,29 @@ func (r *Runtime) cleanRoaming(ctx context.Context, state *flow.State, opts *Cle
 	if opts.DryRun {
 		return "", nil
 	}
-	// A worker that died has left its folder behind.
-	return "", errors.Join(remote.Prune(ctx, step.RefsOf(state)), repo.DeleteRefs(ctx, step.RefsOf(state)), os.RemoveAll(filepath.Dir(step.Folder(r.options.Home, state))))
+	return "", errors.Join(remote.Prune(ctx, step.RefsOf(state)), repo.DeleteRefs(ctx, step.RefsOf(state)), r.removeAbandoned(ctx, state))
+}
+
+// removeAbandoned removes the worktrees that this machine's workers had for a run when they died.
+func (r *Runtime) removeAbandoned(ctx context.Context, state *flow.State) error {
+	parent := filepath.Dir(step.Folder(r.options.Home, state))
+	tenures, err := os.ReadDir(parent)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	mirror, err := r.mirror(ctx, state)
+	if err != nil {
+		return err
+	}
+	for _, tenure := range tenures {
+		earlier := state.View()
+		earlier.Epoch, _ = strconv.ParseInt(tenure.Name(), 10, 64) // Anything else goes with the parent.
+		earlier.Worktree = step.WorktreePath(r.options.Home, earlier)
+		err = errors.Join(err, r.removeTenure(ctx, mirror, earlier))
+	}
+	return errors.Join(err, mirror.DeleteRefs(ctx, step.RefsOf(state)), os.RemoveAll(parent))
 }
 
 // notOnRemote says what pruning a roaming run's refs would lose, if anything.

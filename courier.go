@@ -48,9 +48,11 @@ func (c courier) post(ctx context.Context, child *flow.State) error {
 	var driver *engine.Driver
 	switch {
 	case errors.Is(err, record.NotFound):
+		c.store.Outwait(ctx, child.ID)
 		child.CreatedAt = time.Now()
 		driver, err = c.engine.Start(ctx, child)
 	case err == nil && known.Status == Cancelled:
+		c.store.Outwait(ctx, child.ID)
 		driver, err = c.engine.Resume(ctx, child.ID, &flow.Request{})
 	}
 	if driver != nil {

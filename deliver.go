@@ -21,6 +21,9 @@ type DeliverOptions struct {
 
 	Merge       *MergeOptions
 	PullRequest *Publication
+	// Dir matters for a run that a cluster's workers have made. If it lies in a clone
+	// of the run's repository, a merge goes there, not to where the run was queued.
+	Dir string
 	// Queue is as in [ResumeOptions]. A refusal is then the error of the step's attempt.
 	Queue bool
 }
@@ -59,6 +62,11 @@ func (r *Runtime) Deliver(ctx context.Context, id string, opts *DeliverOptions) 
 		return nil, err
 	}
 	order, place := opts.order(&stored.Run), placement{queue: opts.Queue}
+	if opts.Merge != nil && opts.Dir != "" && stored.Roams() {
+		if order.Dir, err = directory(opts.Dir); err != nil {
+			return nil, err
+		}
+	}
 	if order.Publication != nil && r.roams(place) && stored.Roams() {
 		order.Publication.Remote = "" // A worker's mirror knows one remote.
 	} else if order.Publication != nil {

@@ -46,20 +46,16 @@ func (r *Runtime) repositoriesOf(ctx context.Context, state *flow.State) (repos 
 	return repos, nil
 }
 
-// repositoryOf opens a run's repository. For a roaming run that is the checkout
-// in which it was queued, if that is on this machine, and else a mirror.
+// repositoryOf opens a run's repository, and brings a roaming run's work into it.
 func (r *Runtime) repositoryOf(ctx context.Context, state *flow.State) (*workspace.Repo, error) {
-	repo, err := r.checkoutOf(ctx, state)
 	if !state.Roams() {
-		return repo, err
+		return r.checkoutOf(ctx, state)
 	}
-	if err != nil && !state.Landing() {
-		repo, err = r.mirror(ctx, state)
-	}
+	repo, err := r.cloneFor(ctx, state)
 	if err != nil {
 		return nil, err
 	}
-	return repo, fetchRun(ctx, repo, state)
+	return repo, fetchRun(ctx, repo.Reach(ctx, state.Base.Remote), state)
 }
 
 func (r *Runtime) checkoutOf(ctx context.Context, state *flow.State) (*workspace.Repo, error) {

@@ -65,6 +65,9 @@ func (r *Runtime) drive(ctx context.Context, driver *engine.Driver, performer *s
 // childDriver returns how a run drives its children: with its own agents and repositories.
 func (r *Runtime) childDriver(parent *step.Performer) step.DriveChild {
 	return func(ctx context.Context, child *flow.State, request *flow.Request, onEvent func(Event)) (*flow.State, error) {
+		if child.Roams() {
+			r.store.Outwait(ctx, child.ID)
+		}
 		driver, err := r.engine.Resume(ctx, child.ID, request)
 		if errors.Is(err, record.NotFound) {
 			driver, err = r.engine.Start(ctx, child)

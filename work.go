@@ -89,10 +89,12 @@ func (w *worker) consume(ctx context.Context, cluster store.Cluster) error {
 	}
 	host, _ := os.Hostname() // A pid alone still helps.
 	self := record.Worker{Host: host, PID: os.Getpid(), Version: Version(), Agents: agents, Labels: append([]string{}, w.Labels...), Concurrency: w.Concurrency}
-	return cluster.Consume(ctx, &store.Consumer{Worker: self, Log: w.Log, Take: w.take, Can: func(needs flow.Needs) bool {
-		agents, err := w.agents()
-		return err == nil && needs.Version == flow.Version && hasAll(agents, needs.Agents) && hasAll(w.Labels, needs.Labels)
-	}})
+	return cluster.Consume(ctx, &store.Consumer{Worker: self, Log: w.Log, Take: w.take, Can: w.can})
+}
+
+func (w *worker) can(needs flow.Needs) bool {
+	agents, err := w.agents()
+	return err == nil && needs.Version == flow.Version && hasAll(agents, needs.Agents) && hasAll(w.Labels, needs.Labels)
 }
 
 // agents lists those that this machine has.
@@ -156,14 +158,21 @@ func (w *worker) poll(ctx context.Context) {
 
 // take drives one run, if it is still due, until it stops or ctx has it handed over.
 func (w *worker) take(ctx context.Context, id string, idle func()) (err error) {
+	var driver *engine.Driver
 	defer func() {
-		if err != nil && !errors.Is(err, record.Busy) && ctx.Err() == nil {
+		// To find a run busy is routine. To lose it to another is not.
+		if err != nil && (driver != nil || !errors.Is(err, record.Busy)) && ctx.Err() == nil {
 			w.Log.Error("a run cannot be driven", "run", id, "error", err)
 		}
 	}()
-	driver, err := w.engine.TakeDue(ctx, id)
-	if driver == nil {
+	if driver, err = w.engine.TakeDue(ctx, id); driver == nil {
 		return err
+	}
+	if state := driver.State(); state.Roams() && !w.can(state.Needs()) {
+		// The run's agents have changed since it was queued, or this machine's have.
+		driver.Release()
+		w.Log.Info("run left for another worker", "run", id)
+		return nil
 	}
 	performer, err := w.performerFor(ctx, driver.State())
 	if err != nil {
@@ -200,7 +209,7 @@ func (w *worker) performerFor(ctx context.Context, state *flow.State) (*step.Per
 	if err != nil {
 		return nil, err
 	}
-	return &step.Performer{Roster: agents, Repos: []*workspace.Repo{repo}, Prompt: state.Settings.Prompt}, fetchRun(ctx, repo, state)
+	return &step.Performer{Roster: agents, Repos: []*workspace.Repo{repo}, Prompt: state.Settings.Prompt}, fetchRun(ctx, repo.At(state.Base.Remote), state)
 }
 
 // enqueue leaves a claimed run for a worker.

@@ -34,13 +34,16 @@ type worker struct {
 	// places holds a value for each run that counts towards the concurrency.
 	// River's own limit is for each queue.
 	places chan struct{}
+	// busy is read-locked for each run that is being driven, and locked to drain.
+	busy sync.RWMutex
 }
 
 // Consume implements [store.Cluster].
 func (c *cluster) Consume(ctx context.Context, consumer *store.Consumer) error {
 	w := &worker{cluster: c, Consumer: consumer, working: ctx, joined: map[string]bool{}, places: make(chan struct{}, consumer.Concurrency)}
 	w.ID, w.StartedAt, w.State = c.process+"-"+rand.Text()[:4], time.Now(), "working"
-	lasting := context.WithoutCancel(ctx)
+	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
 	if err := w.start(lasting); err != nil {
 		return agent.Errorf(record.StoreFailed, "the queue in %s cannot be worked: %v", c.name, err)
 	}
@@ -48,6 +51,7 @@ func (c *cluster) Consume(ctx context.Context, consumer *store.Consumer) error {
 
 	ticker := time.NewTicker(heartbeatEvery)
 	defer ticker.Stop()
+	drained := make(chan struct{})
 	for draining, failing := ctx.Done(), false; ; {
 		err := w.heartbeat(lasting)
 		if err != nil && !failing {
@@ -59,13 +63,26 @@ func (c *cluster) Consume(ctx context.Context, consumer *store.Consumer) error {
 		case <-draining:
 			draining, w.State = nil, "draining"
 			w.Log.Info("draining")
-			go w.client.Stop(lasting) //nolint:errcheck // It fails only if its context ends.
-		case <-w.client.Stopped():
+			go w.drain(lasting, drained)
+		case <-drained:
 			briefly, cancel := context.WithTimeout(lasting, margin)
 			defer cancel()
 			_, _ = c.pool.Exec(briefly, `DELETE FROM workers WHERE id = $1`, w.ID) // Otherwise it is listed as lost.
 			return nil
 		}
+	}
+}
+
+// drain closes done once the runs have been let go. River then has a moment to
+// record its jobs: with no database it would try for minutes, and the sweep needs no such record.
+func (w *worker) drain(ctx context.Context, done chan<- struct{}) {
+	defer close(done)
+	go w.client.Stop(ctx) //nolint:errcheck // It fails only if its context ends.
+	w.busy.Lock()
+	defer w.busy.Unlock()
+	select {
+	case <-w.client.Stopped():
+	case <-time.After(leaseTime / 3):
 	}
 }
 
@@ -116,7 +133,8 @@ func (w *worker) heartbeat(ctx context.Context) error {
 	}
 	for _, queue := range open {
 		if err := w.client.Queues().Add(queue, river.QueueConfig{MaxWorkers: min(w.Concurrency, river.QueueNumWorkersMax)}); err != nil {
-			return err
+			// River keeps a queue that it could not start, and would refuse it from then on.
+			return errors.Join(err, w.client.Queues().Remove(context.WithoutCancel(ctx), queue))
 		}
 		w.joined[queue] = true
 	}
@@ -133,6 +151,10 @@ func (*worker) NextRetry(job *river.Job[runJob]) time.Time {
 
 // Work drives a run in one job, from step to step, until it stops.
 func (w *worker) Work(_ context.Context, job *river.Job[runJob]) error {
+	if !w.busy.TryRLock() {
+		return river.JobSnooze(0)
+	}
+	defer w.busy.RUnlock()
 	select {
 	case w.places <- struct{}{}:
 	case <-time.After(time.Second):

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -57,7 +58,7 @@ Either can be repeated safely.`,
   millrun deliver r1 --pr --draft`,
 		Args: oneRun,
 		RunE: a.withRuntime(func(ctx context.Context, rt *millrun.Runtime, args []string) (err error) {
-			var opts millrun.DeliverOptions
+			opts := millrun.DeliverOptions{Dir: cmp.Or(a.dir, ".")}
 			if merge {
 				opts.Merge, publish.Into = &millrun.MergeOptions{Into: publish.Into, Accept: accept}, ""
 			} else if len(accept) > 0 {

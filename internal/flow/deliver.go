@@ -22,6 +22,8 @@ type Order struct {
 	// Publication is nil for a local merge, which the other fields are about.
 	Publication *record.Publication `json:"publication,omitempty"`
 	Into        string              `json:"into,omitempty"`
+	// Dir is where a roaming run's merge was asked for.
+	Dir string `json:"dir,omitempty"`
 	// Accept names findings about the merged tree that may stand.
 	Accept []string `json:"accept,omitempty"`
 }

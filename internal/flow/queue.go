@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"maps"
 	"time"
 
 	"github.com/millrun/millrun/record"
@@ -34,5 +33,4 @@ func (s *State) Due() time.Time {
 func (s *State) HandOver() {
 	p := &s.Progress
 	p.Prepared, p.Recover, p.Discard = false, nil, false
-	maps.DeleteFunc(p.Entries, func(_ int, entry Entry) bool { return entry.Unfinished })
 }

@@ -20,8 +20,8 @@ type Needs struct {
 	Version int      `json:"flowVersion"`
 	Agents  []string `json:"agents"`
 	Labels  []string `json:"labels,omitempty"`
-	// Errand sets tasks apart from the goals that wait for them.
-	Errand bool `json:"errand,omitempty"`
+	// Goal sets goals apart, so that no work queues behind those that only wait for their tasks.
+	Goal bool `json:"goal,omitempty"`
 }
 
 // Needs returns what a worker must have to take the run.
@@ -31,7 +31,7 @@ func (s *State) Needs() Needs {
 		agents = append(append(agents, role.Agent), role.Fallback...)
 	}
 	set := func(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
-	return Needs{Version: s.Version, Agents: set(agents), Labels: set(s.Settings.Labels), Errand: s.Progress.Errand != nil}
+	return Needs{Version: s.Version, Agents: set(agents), Labels: set(s.Settings.Labels), Goal: s.Kind == record.KindGoal && s.Progress.Errand == nil}
 }
 
 // lostWithItsWorker has a writer start again: its edits are out of reach, and so

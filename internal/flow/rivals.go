@@ -3,7 +3,6 @@ package flow
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -77,9 +76,8 @@ func contest(s *State) Decision {
 
 // Entry is how a rival's run stopped.
 type Entry struct {
-	Reason     string       `json:"reason,omitempty"`
-	Wait       *record.Wait `json:"wait,omitempty"`
-	Unfinished bool         `json:"unfinished,omitempty"`
+	Reason string       `json:"reason,omitempty"`
+	Wait   *record.Wait `json:"wait,omitempty"`
 	// The rest is set for a candidate that passed its checks, the guard and its review.
 	Candidate Candidate        `json:"candidate,omitempty"`
 	Receipt   *record.Receipt  `json:"receipt,omitempty"`
@@ -123,7 +121,7 @@ func rivalStopped(s *State, index int, outcome *Outcome) Verdict {
 		}
 		rival.Score, entry.Reason, verdict.Status = child.Review.Score, fmt.Sprintf("approved with a score of %g", child.Review.Score), record.StepSucceeded
 	case child.Status == record.Cancelled:
-		entry.Reason, entry.Unfinished, verdict.Status = child.Error.Message, interrupted, record.StepInterrupted
+		entry.Reason, verdict.Status = child.Error.Message, record.StepInterrupted
 	case child.Waiting != nil:
 		entry.Reason, verdict.Status = child.Waiting.Message, record.StepBlocked
 	default:
@@ -132,6 +130,9 @@ func rivalStopped(s *State, index int, outcome *Outcome) Verdict {
 	rival.Reason, verdict.Summary = entry.Reason, rival.Agent+": "+entry.Reason
 	s.Rivals = append(slices.DeleteFunc(slices.Clone(s.Rivals), func(r record.Rival) bool { return r.Run == child.ID }), rival)
 	slices.SortFunc(s.Rivals, func(a, b record.Rival) int { return strings.Compare(a.Run, b.Run) })
+	if interrupted && child.Status == record.Cancelled {
+		return verdict
+	}
 	if p.Entries == nil {
 		p.Entries = map[int]Entry{}
 	}
@@ -140,7 +141,7 @@ func rivalStopped(s *State, index int, outcome *Outcome) Verdict {
 	}
 	if wait := rivalWait(s, false); wait != nil {
 		p.Hold = cmp.Or(p.Hold, wait)
-	} else if !slices.ContainsFunc(slices.Collect(maps.Values(p.Entries)), func(e Entry) bool { return e.Unfinished }) {
+	} else {
 		choose(s)
 	}
 	return verdict

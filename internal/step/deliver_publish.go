@@ -155,9 +155,9 @@ func (p *publication) converge(ctx context.Context) (forge.Pull, error) {
 }
 
 // owns reports whether a commit is the run's, or an earlier revision of it.
-func (p *publication) owns(ctx context.Context, commit string) bool {
-	s := p.State
-	return commit == s.Commit || p.Repo.Descends(ctx, s.Commit, commit) && !p.Repo.Descends(ctx, s.Base.Commit, commit)
+func (w *work) owns(ctx context.Context, commit string) bool {
+	s := w.State
+	return commit == s.Commit || w.Repo.Descends(ctx, s.Commit, commit) && !w.Repo.Descends(ctx, s.Base.Commit, commit)
 }
 
 // warnOfUnpushed says if the pull request will carry commits that the target, now at tip, lacks.

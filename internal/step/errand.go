@@ -3,7 +3,6 @@ package step
 import (
 	"context"
 
-	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/record"
 )
@@ -46,8 +45,8 @@ func (w *work) sendOut(ctx context.Context, given flow.Errand) error {
 		return err
 	}
 
-	if err := w.origin().Fetch(w.Held(), nil, []string{RefsOf(ended) + "/"}); err != nil {
-		return agent.Errorf(record.SetupFailed, "the result of task %s cannot be fetched: %v", w.TaskID, err).WithHint("resume when the remote can be reached")
+	if err := w.persistWith(ctx, func() error { return w.origin().Fetch(w.Held(), nil, []string{RefsOf(ended) + "/"}) }); err != nil {
+		return err
 	}
 	seat := w.Seat()
 	seat.Heard = min(ended.Progress.Heard, len(s.Notes))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -37,10 +38,14 @@ func (w *work) shipOutcome(ctx context.Context) error {
 		return nil
 	}
 	err := w.ship(ctx, trees...)
-	if err != nil {
-		*o = flow.Outcome{Notices: o.Notices}
+	if err == nil {
+		return nil
 	}
-	return err
+	*o = flow.Outcome{Notices: o.Notices}
+	w.notice(fmt.Sprintf("what %s made could not be sent to the remote, so it will start again from the last snapshot; the worker keeps it under %s in %s",
+		w.Step, refPrefix(w.State), w.Repo.Root))
+	// Its conversation believes in edits that the next attempt will not find.
+	return errors.Join(err, w.Save(flow.Seat{Fallback: w.Seat().Fallback}))
 }
 
 // ship keeps trees, and sends all of this owner's refs. Ending ctx ends the
@@ -65,8 +70,8 @@ func (w *work) persistWith(ctx context.Context, try func() error) error {
 		}
 		failure := agent.AsError(err, record.GitFailed)
 		if !failure.Retryable || time.Since(began) > remotePatience {
-			return agent.Errorf(record.SetupFailed, "the worker cannot push to %s: %s", w.State.Base.Remote, failure.Message).
-				WithHint("see that it may push branches and refs/millrun/* there, then resume")
+			return agent.Errorf(record.SetupFailed, "the worker cannot use %s: %s", w.State.Base.Remote, failure.Message).
+				WithHint("see that it may fetch, and push branches and refs/millrun/* there, then resume")
 		}
 		if err := sleep(ctx, wait); err != nil {
 			return err
@@ -87,7 +92,7 @@ func (w *work) push(ctx context.Context) error {
 		}
 		at := slices.IndexFunc(names, func(name string) bool { return tips[name] == s.Commit })
 		for i := 0; at < 0; i++ {
-			ours := tips[names[i]] == "" || names[i] == s.Branch
+			ours := tips[names[i]] == "" || names[i] == s.Branch || w.owns(ctx, tips[names[i]])
 			if err = record.TargetMoved; ours {
 				err = w.origin().Push(ctx, s.Commit, names[i])
 			}
@@ -96,6 +101,12 @@ func (w *work) push(ctx context.Context) error {
 				at = i
 			case i == len(names)-1, !errors.Is(err, record.TargetMoved) && !errors.Is(err, record.ForgeRefused):
 				return err
+			case ours:
+				// What refused this push may be a later owner's work, beside which no
+				// second branch must appear. Only the owner can store anything.
+				if err := w.Save(w.Seat()); err != nil {
+					return err
+				}
 			}
 		}
 		if s.Branch != "" && names[at] != s.Branch {

@@ -75,3 +75,11 @@ func (s *Store) BudgetTurn(ctx context.Context, head string) (release func(), er
 	release, err = s.locks.Turn(ctx, "budget-"+head)
 	return release, s.explain(err)
 }
+
+// Outwait gives a lease on a child run, stored or not, the time to run out. That
+// of a dead worker may outlast the one on its parent.
+func (s *Store) Outwait(ctx context.Context, id string) {
+	for began := time.Now(); ctx.Err() == nil && time.Since(began) < LeaseTime && s.driven(ctx, id); {
+		time.Sleep(pollEvery)
+	}
+}

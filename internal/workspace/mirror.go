@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -54,6 +55,28 @@ func makeMirror(ctx context.Context, dir, address string, env []string) error {
 // At returns the remote at an address, whether or not the repository has a name for it.
 func (r *Repo) At(address string) *Remote {
 	return &Remote{Name: address, URLs: []string{address}, repo: r}
+}
+
+// Reach is [Repo.At] for a person's checkout, whose own remote for that address
+// may hold the credentials that [Remote.Address] leaves out.
+func (r *Repo) Reach(ctx context.Context, address string) *Remote {
+	return cmp.Or(r.remoteAt(ctx, address), r.At(address))
+}
+
+func (r *Repo) remoteAt(ctx context.Context, address string) *Remote {
+	names, _ := r.git(ctx, "remote") // What cannot be read has none.
+	for name := range strings.FieldsSeq(names) {
+		if remote, err := r.Remote(ctx, name); err == nil && remote.Address() == address {
+			return remote
+		}
+	}
+	return nil
+}
+
+// Shares reports whether the repository is a clone of the one that has base.
+func (r *Repo) Shares(ctx context.Context, base record.Base) bool {
+	_, err := r.Resolve(ctx, base.Commit)
+	return err == nil || r.remoteAt(ctx, base.Remote) != nil
 }
 
 // Address returns the remote's address as other machines are to be told it:

@@ -97,7 +97,9 @@ func (m *Remote) Push(ctx context.Context, commit, branch string) error {
 		return agent.Errorf(record.TargetMoved, "%s on %s has commits that the run does not, and was left as it is", branch, m.Name).
 			WithHint("fetch that branch, merge %.12s into it and push by hand", commit)
 	case err != nil && strings.Contains(report.String(), "[remote rejected]"):
-		return agent.Errorf(record.ForgeRefused, "%s refused the branch %s: %v", m.Name, branch, err)
+		_, reason, _ := strings.Cut(report.String(), "[remote rejected] ")
+		reason, _, _ = strings.Cut(reason, "\n")
+		return agent.Errorf(record.ForgeRefused, "%s refused the branch %s %s: %v", m.Name, branch, reason, err)
 	}
 	return m.explain(err)
 }
