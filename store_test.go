@@ -60,10 +60,6 @@ func repairTwice(t *testing.T, rt *millrun.Runtime) []record.Damage {
 }
 
 func TestRepairMendsEachKindOfDamage(t *testing.T) {
-	garbled := `CAST(replace(body, '"scope"', 'scope') AS BLOB)`
-	if storetest.OnPostgres {
-		garbled = `convert_to(replace(convert_from(body, 'UTF8'), '"scope"', 'scope'), 'UTF8')`
-	}
 	for name, tt := range map[string]struct {
 		statement string
 		part      record.Part
@@ -72,7 +68,7 @@ func TestRepairMendsEachKindOfDamage(t *testing.T) {
 		"settings":      {`DELETE FROM settings WHERE run_id = 'bad'`, record.PartRecord},
 		"step":          {`UPDATE steps SET body = 'x' WHERE run_id = 'bad'`, record.PartSteps},
 		"summary":       {`UPDATE runs SET summary = '' WHERE id = 'bad'`, record.PartSummary},
-		"garbled batch": {`UPDATE events SET body = ` + garbled + ` WHERE run_id = 'bad' AND first_seq = 1`, record.PartLog},
+		"garbled batch": {`UPDATE events SET body = substr(body, 2) WHERE run_id = 'bad' AND first_seq = 1`, record.PartLog},
 		"missing batch": {`DELETE FROM events WHERE run_id = 'bad' AND first_seq = 1`, record.PartLog},
 	} {
 		t.Run(name, func(t *testing.T) {
