@@ -15,8 +15,8 @@ type Database interface{ Backend() store.Cluster }
 func Open(tb testing.TB, home string) (s *store.Store) {
 	tb.Helper()
 	var err error
-	if db := Connect(tb, home); db != nil {
-		s = store.OnCluster(db.Backend())
+	if OnPostgres {
+		s = store.OnCluster(Connect(tb, home).Backend())
 	} else if s, err = store.Open(tb.Context(), home); err != nil {
 		tb.Fatal(err)
 	}
