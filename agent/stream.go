@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/millrun/millrun/internal/jsonline"
@@ -96,17 +95,26 @@ func (r *lineReader) Write(p []byte) (int, error) {
 			r.keep(piece)
 			if whole {
 				r.line(r.partial)
-				r.partial = r.partial[:0]
+				if r.partial = r.partial[:0]; cap(r.partial) == MaxLine {
+					r.partial = nil
+				}
 			}
 		}
 	}
 	return len(p), nil
 }
 
+const hugeLine = 8 << 20
+
 func (r *lineReader) keep(piece []byte) {
-	// Doubling copies a huge line twice in all; append would copy it five times.
-	if len(r.partial)+len(piece) > cap(r.partial) {
-		r.partial = slices.Grow(r.partial, max(len(piece), min(len(r.partial), MaxLine-len(r.partial))))
+	// Doubling copies a long line twice in all, where append would five times. A
+	// huge one gets all that it may need, which costs nothing until it is touched.
+	if needed := len(r.partial) + len(piece); needed > cap(r.partial) {
+		room := 2 * needed
+		if needed > hugeLine {
+			room = MaxLine
+		}
+		r.partial = append(make([]byte, 0, room), r.partial...)
 	}
 	r.partial = append(r.partial, piece...)
 }

@@ -4,7 +4,9 @@ package redact
 
 import (
 	"os"
+	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 const (
@@ -36,10 +38,14 @@ type Masker struct {
 	// index maps the hash of an anchor to its rules in buckets; 0 is none.
 	index   [1 << indexBits]uint16
 	buckets [][]rule
+	secrets []string
 	longest int
 	// initials has the bytes that some rule starts with.
 	initials [256]bool
 }
+
+// latest spares each of many runs an index of its own, which is most of its memory.
+var latest atomic.Pointer[Masker]
 
 // New returns a masker for the known token shapes and the secrets in env,
 // given as KEY=value. A nil env means this process's.
@@ -47,11 +53,16 @@ func New(env []string) *Masker {
 	if env == nil {
 		env = os.Environ()
 	}
-	m := &Masker{buckets: make([][]rule, 1)}
+	secrets := secretValues(env)
+	if m := latest.Load(); m != nil && slices.Equal(m.secrets, secrets) {
+		return m
+	}
+	m := &Masker{buckets: make([][]rule, 1), secrets: secrets}
+	defer latest.Store(m)
 	for _, r := range shapes() {
 		m.add(r)
 	}
-	for _, value := range secretValues(env) {
+	for _, value := range secrets {
 		m.add(rule{value, func(_ string, at, end int) span { return span{from: at, to: end} }})
 	}
 	return m

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
 	"github.com/millrun/millrun/internal/flow"
 
 	"github.com/millrun/millrun/agent"
@@ -182,7 +183,7 @@ func (w *work) enterCleanRoom(ctx context.Context, tree string) (broken *record.
 	}
 	commit := base.Commit
 	if tree != base.Tree {
-		if commit, err = w.keep(ctx, "checked", tree); err != nil {
+		if commit, err = w.commitOf(ctx, tree); err != nil {
 			return nil, err
 		}
 	}

@@ -37,6 +37,9 @@ type Performer struct {
 	shipping  sync.Mutex
 	lineageMu sync.Mutex
 	known     *lineage
+	// commits has the commit of each tree that this process has kept.
+	commits sync.Map
+
 	// listings spares listing a large tree again at every step.
 	listingsMu sync.Mutex
 	listings   map[string][]workspace.File
@@ -134,7 +137,18 @@ func (w *work) protected() []string {
 
 // keep makes a tree survive git's garbage collection, under one of the run's refs.
 func (w *work) keep(ctx context.Context, name, tree string) (commit string, err error) {
-	return w.Repo.Keep(ctx, refPrefix(w.State)+"/"+name, tree, w.State.Base.Commit)
+	if commit, err = w.Repo.Keep(ctx, refPrefix(w.State)+"/"+name, tree, w.State.Base.Commit); err == nil {
+		w.commits.Store(w.State.PartID+w.State.Base.Commit+tree, commit)
+	}
+	return commit, err
+}
+
+// commitOf returns a commit on the base that holds a tree, and that is kept.
+func (w *work) commitOf(ctx context.Context, tree string) (string, error) {
+	if commit, kept := w.commits.Load(w.State.PartID + w.State.Base.Commit + tree); kept {
+		return commit.(string), nil
+	}
+	return w.keep(ctx, "checked", tree)
 }
 
 // hold is keep for a tree that needs no history. Only a commit is cheap to push.

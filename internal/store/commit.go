@@ -70,18 +70,12 @@ func (c *Claim) write(t *Transition, events batch) error {
 	case s.cluster != nil && state.Status != record.Queued:
 		return s.explain(s.persist(context.Background(), func(ctx context.Context) error { return s.cluster.Pipeline(ctx, w.statements, c.owned) }))
 	}
-	return s.transact(func(ctx context.Context, tx *sql.Tx) error {
-		for i, statement := range w.statements {
-			changed, err := rowsChanged(tx.ExecContext(ctx, statement.SQL, statement.Args...))
-			if err == nil && i == 0 {
-				err = c.owned(changed)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		if s.cluster == nil {
+	return s.execute(w.statements, func(ctx context.Context, tx *sql.Tx, place int, changed int64) error {
+		switch {
+		case place > 0:
 			return nil
+		case s.cluster == nil || changed == 0:
+			return c.owned(changed)
 		}
 		return s.cluster.Enqueue(ctx, tx, Job{Run: c.id, Needs: state.Needs(), Begun: len(state.Steps) > 0})
 	})
@@ -143,13 +137,6 @@ func (c *Claim) addParts(w *writes, t *Transition) {
 	for _, signal := range t.Handled {
 		w.add(`DELETE FROM signals WHERE run_id = $1 AND sent = $2`, c.id, signal.Sent)
 	}
-}
-
-func rowsChanged(result sql.Result, err error) (int64, error) {
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
 }
 
 // owned turns a write that matched no row into the loss of the claim.

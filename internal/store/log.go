@@ -104,15 +104,14 @@ type flushed struct {
 }
 
 func (s *Store) insertEach(batches []flushed) error {
-	return s.transact(func(ctx context.Context, tx *sql.Tx) (err error) {
-		for i, one := range batches {
-			if batches[i].inserted, err = rowsChanged(tx.ExecContext(ctx,
-				`INSERT INTO events (run_id, last_seq, first_seq, body) SELECT id, $1, $2, $3 FROM runs WHERE id = $4 AND epoch = $5`,
-				one.last, one.first, one.body, one.claim.id, max(one.claim.epoch, 1))); err != nil {
-				break
-			}
-		}
-		return err
+	w := &writes{}
+	for _, one := range batches {
+		w.add(`INSERT INTO events (run_id, last_seq, first_seq, body) SELECT id, $1, $2, $3 FROM runs WHERE id = $4 AND epoch = $5`,
+			one.last, one.first, one.body, one.claim.id, max(one.claim.epoch, 1))
+	}
+	return s.execute(w.statements, func(_ context.Context, _ *sql.Tx, place int, changed int64) error {
+		batches[place].inserted = changed
+		return nil
 	})
 }
 
@@ -168,7 +167,7 @@ func (c *Claim) stored(events batch, err error) {
 func (c *Claim) encode(payload *record.Payload, terminal *record.Terminal) {
 	if c.pending.body == nil {
 		// The last batch is a good guess at this one, and spares the regrowing.
-		c.pending.body = make([]byte, 0, min(len(c.latest.body), batchBytes)+1024)
+		c.pending.body = make([]byte, 0, min(len(c.latest.body), batchBytes)+256)
 	}
 	c.sequence++
 	c.pending.add(payload, terminal)

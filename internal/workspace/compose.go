@@ -17,7 +17,9 @@ func (r *Repo) Contents(ctx context.Context, files []File) (map[string][]byte, e
 	contents := map[string][]byte{}
 	var wanted strings.Builder
 	for _, file := range files {
-		if file.Mode != modeGitlink {
+		if content, known := r.blobs.get(file.Blob); known {
+			contents[file.Blob] = slices.Clone(content)
+		} else if file.Mode != modeGitlink {
 			wanted.WriteString(file.Blob + "\n")
 		}
 	}
@@ -40,7 +42,10 @@ func (r *Repo) Contents(ctx context.Context, files []File) (map[string][]byte, e
 		if _, err := io.ReadFull(batch, content); err != nil {
 			return nil, err
 		}
-		contents[blob] = content[:size]
+		const smallFile = 64 << 10
+		if contents[blob] = content[:size]; size <= smallFile {
+			r.blobs.put(blob, slices.Clone(content[:size]))
+		}
 	}
 }
 

@@ -37,7 +37,9 @@ type Repo struct {
 	env         []string
 	// trees remembers the tree of each resolved commit, to save a process.
 	trees sync.Map
-	blobs blobCache
+	// indexes remembers what each of our index files last held, for the same reason.
+	indexes sync.Map
+	blobs   blobCache
 }
 
 // Revision is a commit and its tree.

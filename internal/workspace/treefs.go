@@ -29,7 +29,7 @@ func (r *Repo) FS(ctx context.Context, tree string, files []File) fs.FS {
 	}}
 }
 
-// blobCache spares reading the same manifests again for every tree of a run.
+// blobCache spares reading the same files again for every tree of a run.
 type blobCache struct {
 	mu       sync.Mutex
 	contents map[string][]byte

@@ -51,18 +51,6 @@ func (w *Worktree) git(ctx context.Context, stdin string, args ...string) (strin
 	return w.repo.run(ctx, w.call(stdin, args...))
 }
 
-// treesOnly is for a command that writes little but trees, which are mostly
-// hashes: compressing them takes time and saves little room.
-const treesOnly = "core.looseCompression=0"
-
-// writeTree returns the tree that the index makes.
-func (w *Worktree) writeTree(ctx context.Context) (string, error) {
-	c := w.call("", "write-tree")
-	c.config = append(c.config, treesOnly)
-	tree, err := w.repo.run(ctx, c)
-	return strings.TrimSpace(tree), err
-}
-
 func (w *Worktree) call(stdin string, args ...string) call {
 	return call{
 		args: args, stdin: stdin, dir: w.Path,
@@ -144,6 +132,9 @@ func (w *Worktree) checkout(ctx context.Context, tree string) error {
 	_, err := w.git(ctx, "", "read-tree", "--reset", "-u", "--end-of-options", tree)
 	if err != nil && strings.Contains(err.Error(), "git-lfs") && !w.repo.hasLFS() {
 		return missingLFS()
+	}
+	if known, isCommit := w.repo.trees.Load(tree); isCommit && err == nil {
+		w.noteIndexed(known.(string))
 	}
 	return err
 }
