@@ -76,6 +76,9 @@ func Main(args []string) int {
 	return refusalStatus(failure.Code)
 }
 
+// Command returns the tree of commands, to generate their manual from.
+func Command() *cobra.Command { return (&app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}).rootCommand() }
+
 func wantsJSON(args []string) bool {
 	for _, arg := range args {
 		if arg == "--json" || arg == "--" {
