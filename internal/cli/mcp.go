@@ -24,11 +24,15 @@ func (a *app) mcpCommand() *cobra.Command {
 start, watch, read, answer, steer, cancel and resume runs, under your configuration.
 It can approve or deliver only what --allow names.
 
-The server also works the queue. When it ends, its runs go back there with their edits.`,
+The server also drives this repository's queued runs. When it ends, they go back to
+the queue with their edits.`,
 		Example: "  claude mcp add millrun -- millrun mcp\n  millrun mcp --allow approve,pr",
 		Args:    cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error {
 			a.json, a.stream = false, "" // Stdout is the protocol's alone.
+			if opts.Concurrency < 0 {
+				return usagef("--concurrency cannot be negative")
+			}
 			for _, name := range allowed {
 				switch grant := mcpserver.Grant(name); grant {
 				case mcpserver.GrantApprove, mcpserver.GrantMerge, mcpserver.GrantPullRequest:
@@ -41,6 +45,9 @@ The server also works the queue. When it ends, its runs go back there with their
 		},
 		RunE: a.withRuntime(func(ctx context.Context, rt *millrun.Runtime, _ []string) error {
 			opts.Dir, opts.Log = a.dir, slog.New(slog.NewTextHandler(a.stderr, nil))
+			if os.Getenv("MILLRUN_DATABASE_URL") != "" {
+				opts.Concurrency = 0 // A cluster has workers of its own.
+			}
 			opts.ReadOnly = opts.ReadOnly || startedByRun()
 			return mcpserver.Serve(ctx, rt, a.stdin, a.stdout, opts)
 		}),

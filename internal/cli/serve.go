@@ -19,7 +19,6 @@ import (
 func (a *app) serveCommand() *cobra.Command {
 	var options server.Options
 	var work millrun.WorkOptions
-	var noWork bool
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the web page and the HTTP API, and work the queue",
@@ -30,8 +29,8 @@ Ctrl-C puts the runs under way back in the queue.`,
 		Example: "  millrun serve\n  millrun -C ~/src/app serve --listen 127.0.0.1:8080 --notify-command ./tell-me",
 		Args:    cobra.NoArgs,
 		RunE: a.withRuntime(func(ctx context.Context, rt *millrun.Runtime, _ []string) error {
-			if work.Concurrency < 1 || work.Drain < 0 {
-				return usagef("--concurrency must be at least 1, and --drain cannot be negative").WithHint("to drive no runs here: --no-work")
+			if work.Concurrency < 0 || work.Drain < 0 {
+				return usagef("--concurrency and --drain cannot be negative")
 			}
 			dir, err := filepath.Abs(a.dir)
 			if info, statErr := os.Stat(dir); err != nil || statErr != nil || !info.IsDir() {
@@ -40,7 +39,7 @@ Ctrl-C puts the runs under way back in the queue.`,
 			options.Dir, options.Page = dir, web.New(rt, web.Options{Dir: dir})
 			options.Token, options.StateDir = os.Getenv("MILLRUN_TOKEN"), filepath.Join(config.Home(nil), "serve")
 			options.Log = a.logger()
-			if work.Log = options.Log; !noWork {
+			if work.Log = options.Log; work.Concurrency > 0 {
 				options.Work = &work
 			}
 			served, err := server.Listen(ctx, rt, options)
@@ -60,7 +59,7 @@ Ctrl-C puts the runs under way back in the queue.`,
 	flags.StringVar(&options.Address, "listen", "127.0.0.1:7420", "listen on `ADDR`; port 0 picks a free one")
 	flags.StringArrayVar(&options.Hosts, "allow-host", nil, "also answer to the host `NAME`; may be repeated")
 	addWorkFlags(flags, &work, 5*time.Second)
-	flags.BoolVar(&noWork, "no-work", false, "leave the queue to other processes")
+	flags.Lookup("concurrency").Usage += "; 0 leaves them to another worker"
 	flags.StringVar(&options.NotifyCommand, "notify-command", "", "run `CMD`, with JSON on stdin, when a run ends or waits")
 	flags.StringVar(&options.NotifyWebhook, "notify-webhook", "", "post that JSON to `URL`")
 	return command

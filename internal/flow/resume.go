@@ -198,6 +198,9 @@ func openGate(s *State, gate string) (*record.Wait, error) {
 }
 
 func (r *Request) approve(s *State) error {
+	if len(r.Approve) > 0 && s.Progress.Question != nil && r.Answer == "" {
+		return r.answer(s) // It says what the run needs instead.
+	}
 	for _, gate := range r.Approve {
 		wait, err := openGate(s, gate)
 		if err == nil {

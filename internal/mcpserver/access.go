@@ -22,6 +22,7 @@ func (s *server) repository(ctx context.Context) (string, error) {
 			return "", err
 		}
 		s.root = project.Root
+		close(s.found)
 	}
 	return s.root, nil
 }

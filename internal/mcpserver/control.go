@@ -28,7 +28,17 @@ func (s *server) implement(ctx context.Context, _ *mcp.CallToolRequest, in imple
 		// It would be fetched with the user's token, from a host of the caller's choosing.
 		return nil, agent.Errorf(record.NotAllowed, "the ticket is only the address of an issue").WithHint("read the issue, and pass its text")
 	}
-	return s.standingOf(s.rt.Implement(ctx, in.Ticket, &millrun.ImplementOptions{Queue: true, Dir: s.Dir, ID: in.ID}))
+	return s.start(ctx, func(root string) (*millrun.Run, error) {
+		return s.rt.Implement(ctx, in.Ticket, &millrun.ImplementOptions{Queue: true, Dir: root, ID: in.ID})
+	})
+}
+
+func (s *server) start(ctx context.Context, queue func(root string) (*millrun.Run, error)) (*standing, error) {
+	root, err := s.repository(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.standingOf(queue(root))
 }
 
 type goalInput struct {
@@ -37,7 +47,9 @@ type goalInput struct {
 }
 
 func (s *server) goal(ctx context.Context, _ *mcp.CallToolRequest, in goalInput) (*standing, error) {
-	return s.standingOf(s.rt.Goal(ctx, in.Objective, &millrun.GoalOptions{Queue: true, Dir: s.Dir, ID: in.ID}))
+	return s.start(ctx, func(root string) (*millrun.Run, error) {
+		return s.rt.Goal(ctx, in.Objective, &millrun.GoalOptions{Queue: true, Dir: root, ID: in.ID})
+	})
 }
 
 // waitInput ties a decision to what the caller has seen.

@@ -41,8 +41,8 @@ type Options struct {
 	Grants []Grant
 	// ReadOnly offers only the tools that look, and drives no run.
 	ReadOnly bool
-	// Concurrency is how many queued runs this process drives at once. Zero
-	// leaves them all to another worker.
+	// Concurrency is how many of the repository's queued runs this process drives at
+	// once. Zero leaves them all to another worker.
 	Concurrency int
 	// Log hears of each run that is taken or left.
 	Log *slog.Logger
@@ -57,6 +57,8 @@ type server struct {
 
 	mu   sync.Mutex
 	root string
+	// found is closed once root is set.
+	found chan struct{}
 }
 
 // Serve speaks to one client until it hangs up or ctx ends. It returns when the
@@ -65,7 +67,7 @@ func Serve(ctx context.Context, rt *millrun.Runtime, in io.ReadCloser, out io.Wr
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
-	s := &server{Options: opts, rt: rt, serving: ctx}
+	s := &server{Options: opts, rt: rt, serving: ctx, found: make(chan struct{})}
 	if s.ReadOnly {
 		s.Grants, s.Concurrency = nil, 0
 	}
@@ -75,7 +77,12 @@ func Serve(ctx context.Context, rt *millrun.Runtime, in io.ReadCloser, out io.Wr
 	s.addTools()
 
 	if s.Concurrency != 0 {
-		group.Go(func() error { return rt.Work(ctx, &millrun.WorkOptions{Concurrency: s.Concurrency, Log: s.Log}) })
+		group.Go(func() error {
+			if err := s.work(ctx); ctx.Err() == nil {
+				return err
+			}
+			return nil
+		})
 	}
 	group.Go(func() error {
 		defer stop()
@@ -86,6 +93,18 @@ func Serve(ctx context.Context, rt *millrun.Runtime, in io.ReadCloser, out io.Wr
 		return err
 	})
 	return group.Wait()
+}
+
+// work drives this repository's runs alone: another's would get this client's
+// environment, and be interrupted when it leaves.
+func (s *server) work(ctx context.Context) error {
+	_, _ = s.repository(ctx) // If there is none yet, each tool looks again and says so.
+	select {
+	case <-s.found:
+		return s.rt.Work(ctx, &millrun.WorkOptions{Dir: s.root, Concurrency: s.Concurrency, Log: s.Log})
+	case <-ctx.Done():
+		return nil
+	}
 }
 
 func (s *server) instructions() string {

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/millrun/millrun"
+	"github.com/millrun/millrun/internal/forge/forgetest"
 	"github.com/millrun/millrun/internal/gittest"
 )
 
@@ -29,6 +31,10 @@ func TestServer(t *testing.T) {
 		"the client hangs up":                func(s *stage) { handOver(s, func(c *client) error { return c.stdin.Close() }) },
 		"the client sends SIGTERM":           func(s *stage) { handOver(s, func(c *client) error { return c.server.Process.Signal(syscall.SIGTERM) }) },
 		"the client sends SIGKILL":           killed,
+		"edits are discarded after a kill":   discarded,
+		"pull requests":                      pullRequests,
+		"another repository's queue":         ownQueue,
+		"a hosted run":                       hosted,
 		"pages":                              pages,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -166,19 +172,34 @@ func reach(s *stage) {
 	s.user("run", "--queue", "--id", "in-place", "Hello")
 	s.user("goal", "--queue", "--id", "full", "--permission", "full", "Subtract")
 	s.user("implement", "--id", "merging", "Add sub")
+	s.user("implement", "--queue", "--id", "several", "--repo", "app="+s.repo, "--repo", "lib="+newRepository(s.T), "Add sub")
 	c := s.connect("--concurrency", "0", "--allow", "merge")
 	c.call("merge", `{"run":"merging"}`)
 	c.refused("RUN_NOT_FOUND", "read", `{"run":"elsewhere","part":"run"}`)
-	for run, code := range map[string]string{"elsewhere": "RUN_NOT_FOUND", "in-place": "NOT_ALLOWED", "full": "NOT_ALLOWED", "merging": "NOT_ALLOWED"} {
+	for run, code := range map[string]string{"elsewhere": "RUN_NOT_FOUND", "in-place": "NOT_ALLOWED", "full": "NOT_ALLOWED", "several": "NOT_ALLOWED", "merging": "NOT_ALLOWED"} {
 		c.refused(code, "steer", `{"run":%q,"guidance":"Do more"}`, run)
 		c.refused(code, "resume", `{"run":%q,"feedback":"Do more"}`, run)
 	}
-	if got := c.call("list", `{}`); len(got.Runs) != 3 {
-		s.Errorf("listed %+v, want this repository's three", got.Runs)
+	if got := c.call("list", `{}`); len(got.Runs) != 4 {
+		s.Errorf("listed %+v, want this repository's four", got.Runs)
 	}
 	if got := c.call("watch", `{"run":"full","seconds":1}`); got.Status != "queued" || !strings.Contains(got.Next, "drives no runs") {
 		s.Errorf("got %+v, want to hear that nothing drives it", got)
 	}
+}
+
+// hosted is a run in a worktree that another program owns.
+func hosted(s *stage) {
+	linked := filepath.Join(s.TempDir(), "linked")
+	gittest.Git(s, s.repo, "worktree", "add", "--detach", linked)
+	rt, err := millrun.Open(s.Context(), &millrun.Options{Home: s.home, Env: s.env})
+	must(s.T, err)
+	defer rt.Close()
+	run, err := rt.Implement(s.Context(), "Add sub. ASK", &millrun.ImplementOptions{Dir: linked, Hosted: true})
+	must(s.T, err)
+	s.repo = linked
+	c := s.connect("--allow", "approve,merge,pr")
+	c.refused("NOT_ALLOWED", "answer", `{"run":%q,"waitId":%q,"answer":"Call it sub"}`, run.ID, c.watch(run.ID, "waiting").Waiting.ID)
 }
 
 func recursion(s *stage) {
@@ -239,7 +260,11 @@ func handOver(s *stage, end func(*client) error) {
 	}
 }
 
-func killed(s *stage) {
+func killed(s *stage) { afterKill(s, "keep", "partial.txt") }
+
+func discarded(s *stage) { afterKill(s, "discard", "") }
+
+func afterKill(s *stage, recovery, wantPartial string) {
 	c := s.connect()
 	c.hang()
 	must(s.T, c.server.Process.Kill())
@@ -248,8 +273,42 @@ func killed(s *stage) {
 	if got := c.watch("r1", "waiting"); got.Waiting.For != "recovery" {
 		s.Fatalf("got %+v, want a wait for recovery", got)
 	}
-	c.call("resume", `{"run":"r1","recover":"keep"}`)
-	gittest.Git(s, s.repo, "cat-file", "-e", c.watch("r1", "succeeded").Branch+":partial.txt")
+	c.call("resume", `{"run":"r1","recover":%q}`, recovery)
+	if got := gittest.Git(s, s.repo, "ls-tree", "--name-only", c.watch("r1", "succeeded").Branch, "partial.txt"); got != wantPartial {
+		s.Errorf("after %s the branch has %q, want %q", recovery, got, wantPartial)
+	}
+}
+
+func pullRequests(s *stage) {
+	forge := forgetest.New(s, s.repo)
+	s.env = append(s.env, forge.Env()...)
+	c := s.connect("--allow", "pr")
+	c.refused("NOT_ALLOWED", "implement", `{"ticket":%q}`, forge.AddIssue(forgetest.Issue{Title: "Add sub"}))
+	if got := forge.Requests(); len(got) != 0 {
+		s.Errorf("a refused ticket led to the requests %q", got)
+	}
+	c.call("implement", `{"id":"r1","ticket":"Add sub"}`)
+	branch := c.watch("r1", "succeeded").Branch
+	c.call("open_pull_request", `{"run":"r1","draft":true}`)
+	if got, pulls := c.watch("r1", "succeeded"), forge.Pulls(); len(got.Delivered) != 1 || len(pulls) != 1 || !pulls[0].Draft || pulls[0].Head != branch {
+		s.Fatalf("got %+v and the pull requests %+v, want one draft of %s", got, pulls, branch)
+	}
+
+	s.user("implement", "--id", "bound", "--pr", "--approve-before", "plan", "--queue", "Add sub")
+	plain := s.connect("--concurrency", "0")
+	for _, run := range []string{"r1", "bound"} {
+		plain.refused("NOT_ALLOWED", "resume", `{"run":%q,"feedback":"Add NOTES"}`, run)
+	}
+}
+
+func ownQueue(s *stage) {
+	s.user("-C", newRepository(s.T), "implement", "--queue", "--id", "elsewhere", "Add sub")
+	c := s.connect("--concurrency", "1")
+	c.call("implement", `{"id":"r1","ticket":"Add sub"}`)
+	c.watch("r1", "succeeded")
+	if got := s.user("list", "--status", "queued"); !strings.Contains(got, "elsewhere") {
+		s.Errorf("the older run of another repository was taken: %s", s.user("list"))
+	}
 }
 
 func pages(s *stage) {

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"path"
 	"path/filepath"
@@ -18,7 +17,8 @@ import (
 )
 
 const (
-	apiPrefix = "/api/v1"
+	apiPrefix    = "/api/v1"
+	schemaPrefix = "#/components/schemas/"
 	// callPatience bounds a call into the library. The longest, a cancel, takes a minute.
 	callPatience = 2 * time.Minute
 )
@@ -26,14 +26,14 @@ const (
 // adoptErrors is huma's way to have it answer with our errors, and describe them.
 var adoptErrors = sync.OnceFunc(func() { huma.NewError = requestFailure })
 
-func (s *Server) registerAPI(mux *http.ServeMux) {
+func (s *Server) registerAPI(mux *http.ServeMux) *huma.OpenAPI {
 	adoptErrors()
 	document := &huma.OpenAPI{
 		Info:     &huma.Info{Title: "millrun", Version: millrun.Version()},
 		Servers:  []*huma.Server{{URL: apiPrefix}},
 		Security: []map[string][]string{{"token": {}}},
 		Components: &huma.Components{
-			Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
+			Schemas:         huma.NewMapRegistry(schemaPrefix, schemaName),
 			SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
 		},
 	}
@@ -52,19 +52,11 @@ func (s *Server) registerAPI(mux *http.ServeMux) {
 	route(api, "steer-run", "POST /runs/{id}/steer", http.StatusAccepted, "Add guidance to a run", s.steer)
 	route(api, "deliver-run", "POST /runs/{id}/deliver", http.StatusAccepted, "Queue a merge or a pull request", s.deliver)
 	route(api, "list-agents", "GET /agents", http.StatusOK, "Describe the agents", s.agents)
+	route(api, "list-workers", "GET /workers", http.StatusOK, "List a cluster's workers", s.workers)
 	route(api, "get-project", "GET /project", http.StatusOK, "Detect a repository's checks and set-up", s.project)
 	route(api, "get-config", "GET /project/config", http.StatusOK, "Read a repository's millrun.toml", s.config)
 	route(api, "put-config", "PUT /project/config", http.StatusOK, "Validate and save a repository's millrun.toml", s.saveConfig)
-
-	completeDocument(document)
-	encoded := sync.OnceValues(func() ([]byte, error) { return json.Marshal(document) })
-	mux.HandleFunc("GET "+apiPrefix+"/openapi.json", func(w http.ResponseWriter, _ *http.Request) {
-		if body, err := encoded(); err != nil {
-			refuse(w, err)
-		} else {
-			writeJSON(w, http.StatusOK, json.RawMessage(body))
-		}
-	})
+	return document
 }
 
 func route[In, Out any](api huma.API, id, pattern string, status int, summary string, handle func(context.Context, *In) (*Out, error)) {
@@ -97,27 +89,6 @@ func schemaName(t reflect.Type, hint string) string {
 		return "Agent" + name
 	}
 	return name
-}
-
-// completeDocument says what huma cannot tell from the handlers' types.
-func completeDocument(document *huma.OpenAPI) {
-	schemas := document.Components.Schemas
-	describe := func(route, mediaType, description string, schema *huma.Schema) {
-		document.Paths["/runs/{id}/"+route].Get.Responses["200"] = &huma.Response{Description: description, Content: map[string]*huma.MediaType{mediaType: {Schema: schema}}}
-	}
-	describe("patch", "text/x-diff", "The unified diff.", &huma.Schema{Type: huma.TypeString})
-	describe("report", "text/markdown", "The report.", &huma.Schema{Type: huma.TypeString})
-	describe("events", "text/event-stream", "Messages whose data is an Event, then one named stopped with a Summary, or failed with a Failure.",
-		schemas.Schema(reflect.TypeFor[[]millrun.Event](), true, ""))
-	// A pointer to a struct that is never left out may be null.
-	for name, schema := range schemas.Map() {
-		for _, field := range reflect.VisibleFields(schemas.TypeFromRef("#/components/schemas/" + name)) {
-			key := field.Tag.Get("json")
-			if property := schema.Properties[key]; property != nil && property.Ref != "" && field.Type.Kind() == reflect.Pointer && field.Tag.Get("nullable") != "false" {
-				schema.Properties[key] = &huma.Schema{AnyOf: []*huma.Schema{property, {Type: "null"}}}
-			}
-		}
-	}
 }
 
 // reply is a response that is only a JSON body.

@@ -20,6 +20,7 @@ func TestRefusals(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, Options{})
 	s.start("queued", "say 1 0 0s")
+	s.call("GET /api/v1/openapi.json", "") // Describing the API must not loosen it.
 	for _, tt := range []struct {
 		call, body string
 		status     int
@@ -42,6 +43,10 @@ func TestRefusals(t *testing.T) {
 		{"GET /runs/none/patch", "", 404, millrun.ErrNotFound, "none"},
 		{"POST /runs/..%2Fnone/cancel", "", 404, millrun.ErrNotFound, "none"},
 		{"GET /runs/queued/events?after=99", "", 400, millrun.ErrInvalidInput, "no event 99"},
+		{"GET /runs/queued/patch?path=../x", "", 400, millrun.ErrInvalidInput, "not a path"},
+		{"POST /runs", `{"prompt":"x","agent":"talker","labels":["gpu"]}`, 400, millrun.ErrInvalidInput, "cluster"},
+		{"POST /runs", `{"prompt":"x","limits":{"atempts":1}}`, 400, millrun.ErrInvalidInput, "atempts"},
+		{"POST /runs/queued/resume", "", 409, millrun.ErrBusy, "queued already"},
 		{"GET /runs/queued/diff", "", 400, millrun.ErrInvalidInput, "in place"},
 		{"POST /runs/queued/resume", `{}`, 409, millrun.ErrBusy, "queued already"},
 		{"POST /runs/queued/deliver", `{}`, 400, millrun.ErrInvalidInput, "pullRequest"},
@@ -126,6 +131,20 @@ func TestIdempotencyKey(t *testing.T) {
 			t.Errorf("%v: %v", other, got.Cause)
 		}
 	}
+	decode[millrun.Run](t, s.call(start, body, "Idempotency-Key: order 8"), http.StatusAccepted)
+}
+
+func TestIdempotencyKeyOfADeadServer(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, Options{})
+	request := newRun{Kind: "run", Agent: "talker", Prompt: "say 1 0 0s"}
+	body, err := json.Marshal(request)
+	must(t, err)
+	// It died between taking the key and storing the run.
+	_, err = s.rt.Remember(t.Context(), "start "+digest([]byte("k")), digest(body)+" gone")
+	must(t, err)
+	decode[failure](t, s.call("POST /api/v1/runs", talk("other", "say 1 0 0s"), "Idempotency-Key: k"), http.StatusConflict)
+	decode[millrun.Run](t, s.call("POST /api/v1/runs", string(body), "Idempotency-Key: k"), http.StatusAccepted)
 }
 
 func TestProject(t *testing.T) {
@@ -171,7 +190,11 @@ func TestResponsesMatchTheDocument(t *testing.T) {
 		Components struct{ Schemas map[string]*jsonschema.Schema }
 	}](t, document, http.StatusOK).Components.Schemas
 
+	if schemas["NewRun"].AdditionalProperties == nil {
+		t.Error("a start is said to take unknown fields")
+	}
 	check := func(name, body string) {
+		body = strings.ReplaceAll(strings.Replace(body, `{"`, `{"addedLater":1,"`, 1), `"usage":{"`, `"usage":{"addedLater":1,"`)
 		resolved, err := (&jsonschema.Schema{Ref: "#/$defs/" + name, Defs: schemas}).Resolve(nil)
 		must(t, err)
 		var value any
@@ -181,7 +204,7 @@ func TestResponsesMatchTheDocument(t *testing.T) {
 		}
 	}
 	for name, path := range map[string]string{
-		"Run": "/runs/r1", "Page": "/runs", "Failure": "/runs/none", "AgentList": "/agents?name=talker", "Project": "/project", "ProjectConfig": "/project/config",
+		"Run": "/runs/r1", "Page": "/runs", "Failure": "/runs/none", "AgentList": "/agents?name=talker", "WorkerList": "/workers", "Project": "/project", "ProjectConfig": "/project/config",
 	} {
 		check(name, s.call("GET "+apiPrefix+path, "").body)
 	}

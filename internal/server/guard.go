@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"io"
 	"mime"
 	"net/http"
 	"net/netip"
@@ -129,52 +128,6 @@ func (g *guard) admits(r *http.Request) bool {
 	session := g.session(r)
 	return slices.ContainsFunc(r.CookiesNamed(session.Name), func(cookie *http.Cookie) bool { return same(cookie.Value, session.Value) })
 }
-
-// logIn trades the token for a cookie, and takes it out of the address.
-func (g *guard) logIn(w http.ResponseWriter, r *http.Request) {
-	query := r.URL.Query()
-	if same(query.Get(tokenParameter), g.token) {
-		http.SetCookie(w, g.session(r))
-	} else if !g.admits(r) {
-		challenge(w, r)
-		return
-	}
-	query.Del(tokenParameter)
-	onward := url.URL{Path: "/" + strings.TrimLeft(r.URL.Path, "/"), RawQuery: query.Encode()}
-	http.Redirect(w, r, onward.String(), http.StatusSeeOther)
-}
-
-func challenge(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("WWW-Authenticate", `Bearer realm="millrun"`)
-	if forPrograms(r) {
-		refuse(w, agent.Errorf(unauthorized, "the token is missing or wrong").
-			WithHint("send Authorization: Bearer TOKEN, with MILLRUN_TOKEN or the token that millrun serve printed"))
-		return
-	}
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'")
-	w.WriteHeader(http.StatusUnauthorized)
-	_, _ = io.WriteString(w, logInPage)
-	// A cookie for plain localhost would also go to every other server there: see [Server.Link].
-	name := hostName(r.Host)
-	if ip, _ := netip.ParseAddr(name); name != "localhost" && !ip.IsLoopback() {
-		_, _ = io.WriteString(w, logInForm)
-	}
-}
-
-const logInForm = `<form><label>Or give the token: <input type="password" name="token" required autofocus></label> <button>Log in</button></form>
-`
-
-const logInPage = `<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<title>Log in · millrun</title>
-<style>body { font: 16px/1.5 system-ui, sans-serif; max-width: 34rem; margin: 15vh auto; padding: 0 1rem } input, button { font: inherit; padding: .3rem .6rem }</style>
-<h1>Log in to millrun</h1>
-<p>Open the link that <code>millrun serve</code> printed when it started. Unless <code>MILLRUN_TOKEN</code> is set, each start makes a new link, and the old one stops working.</p>
-`
 
 // onlyJSON refuses the bodies that a browser would send without asking first.
 func onlyJSON(next http.Handler) http.Handler {

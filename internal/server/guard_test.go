@@ -1,6 +1,7 @@
 package server
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -53,8 +54,14 @@ func TestLink(t *testing.T) {
 		t.Fatalf("the link's host %s shares its cookies with other servers", name)
 	}
 	host := "Host: " + link.Host
-	if !strings.Contains(s.call("GET /", "", anonymous, host).body, "<form") || strings.Contains(s.call("GET /", "", anonymous).body, "<form") {
-		t.Error("the token should be asked for under the link's host, and not under a shared one")
+	if asking := s.call("GET /?private=on&token=wrong", "", anonymous); !strings.Contains(asking.body, `name="private" checked`) || strings.Contains(fmt.Sprint(asking), link.Hostname()) {
+		t.Errorf("a shared host should offer the private one, and not name it: %v", asking)
+	}
+	if moved := s.call("GET /?private=on&"+link.RawQuery, "", anonymous).header; moved.Get("Location") != s.Link() || moved.Get("Set-Cookie") != "" {
+		t.Errorf("the form under a shared host gave %v, want the link and no cookie", moved)
+	}
+	if stayed := s.call("GET /?"+link.RawQuery, "", anonymous).header; stayed.Get("Location") != "/" || stayed.Get("Set-Cookie") == "" {
+		t.Errorf("the token under a shared host gave %v, want a cookie", stayed)
 	}
 	in := s.call("GET /runs/r1?tab=diff&"+link.RawQuery, "", anonymous, host)
 	cookie, err := http.ParseSetCookie(in.header.Get("Set-Cookie"))

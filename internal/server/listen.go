@@ -70,14 +70,12 @@ func (s *Server) URL() string { return "http://" + s.reachedAt().String() }
 // Token is what programs must present.
 func (s *Server) Token() string { return s.guard.token }
 
-// Link logs a browser in. Browsers send a host's cookies to all its ports, where
-// agents run servers of their own, so on loopback the link has a host name that
-// nothing else uses and that cannot be guessed.
+// Link logs a browser in. On loopback it has a host name of its own.
 func (s *Server) Link() string {
 	at := s.reachedAt()
 	link := url.URL{Scheme: "http", Host: at.String(), Path: "/", RawQuery: url.Values{tokenParameter: {s.guard.token}}.Encode()}
 	if _, local := otherLoopback(at.Addr()); local {
-		link.Host = "millrun-" + s.guard.derive("host")[:16] + ".localhost:" + strconv.Itoa(int(at.Port()))
+		link.Host = s.guard.privateHost(strconv.Itoa(int(at.Port())))
 	}
 	return link.String()
 }

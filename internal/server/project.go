@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/millrun/millrun"
+	"github.com/millrun/millrun/record"
 )
 
 type agentsRequest struct {
@@ -18,6 +19,15 @@ type agentList struct {
 func (s *Server) agents(ctx context.Context, in *agentsRequest) (*reply[agentList], error) {
 	agents, err := s.rt.Detect(ctx, &millrun.DetectOptions{Agents: in.Names, Refresh: in.Refresh})
 	return answer(agentList{agents}, err)
+}
+
+type workerList struct {
+	Workers []record.Worker `json:"workers" nullable:"false"`
+}
+
+func (s *Server) workers(ctx context.Context, _ *struct{}) (*reply[workerList], error) {
+	workers, err := s.rt.Workers(ctx)
+	return answer(workerList{append([]record.Worker{}, workers...)}, err)
 }
 
 // InProject is exported so that huma reads it where it is embedded.

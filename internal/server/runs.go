@@ -1,9 +1,12 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net/http"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -56,6 +59,11 @@ type patchRequest struct {
 }
 
 func (s *Server) patch(ctx context.Context, in *patchRequest) (*huma.StreamResponse, error) {
+	for _, path := range in.Paths {
+		if !filepath.IsLocal(path) || strings.ContainsRune(path, 0) {
+			return nil, invalidf("%.200q is not a path in the repository", path).WithHint("give it from the repository's root, as the diff lists it")
+		}
+	}
 	diff, err := s.diff(ctx, &in.OnDiff)
 	return stream("text/x-diff; charset=utf-8", func(ctx context.Context, w http.ResponseWriter) {
 		if err := diff.Body.WritePatch(ctx, w, in.Paths...); err != nil {
@@ -101,11 +109,11 @@ type decision struct {
 type resumeRequest struct {
 	OnRun
 
-	Body decision
+	Body *decision
 }
 
 func (s *Server) resume(ctx context.Context, in *resumeRequest) (*runReply, error) {
-	d := in.Body
+	d := cmp.Or(in.Body, &decision{})
 	return answer(s.rt.Resume(ctx, in.ID, &millrun.ResumeOptions{
 		Queue: true, WaitID: d.WaitID, Answer: d.Answer, Approve: d.Approve, Reject: d.Reject, Note: d.Note, Accept: d.Accept, Revise: d.Revise,
 		Recover: d.Recover, Discard: d.Discard, Invalidate: d.Invalidate, Checks: d.Checks, Setup: d.Setup,

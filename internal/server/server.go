@@ -28,7 +28,7 @@ type Options struct {
 	Hosts []string
 	// Dir is the absolute path of the repository for requests that name none.
 	Dir string
-	// StateDir holds idempotency keys and how far notifications have got.
+	// StateDir holds how far notifications have got.
 	StateDir string
 	// Page serves what is not the API's.
 	Page http.Handler
@@ -100,6 +100,7 @@ func (s *Server) Serve(ctx context.Context) error {
 func (s *Server) routes() http.Handler {
 	api := http.NewServeMux()
 	s.registerAPI(api)
+	api.Handle("GET "+apiPrefix+"/openapi.json", s.serveDocument())
 	api.HandleFunc("GET /metrics", s.serveMetrics)
 
 	guarded := http.NewServeMux()

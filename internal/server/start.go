@@ -30,6 +30,8 @@ type newRun struct {
 	Copy          []string             `json:"copy,omitzero" kinds:"implement goal"`
 	ApproveBefore []string             `json:"approveBefore,omitzero" kinds:"implement goal"`
 	PullRequest   *millrun.Publication `json:"pullRequest,omitzero" kinds:"implement goal"`
+	Labels        []string             `json:"labels,omitzero" kinds:"implement goal" doc:"Those that a cluster's worker must have to take the run."`
+	Remote        string               `json:"remote,omitzero" kinds:"implement goal" doc:"The git remote that a cluster's workers fetch from and push to."`
 	Developer     millrun.ProjectRole  `json:"developer,omitzero" kinds:"implement goal"`
 
 	Architect     millrun.ProjectRole `json:"architect,omitzero" kinds:"implement"`
@@ -106,6 +108,7 @@ func (s *Server) queue(ctx context.Context, n newRun) (*millrun.Run, error) {
 		return s.rt.Goal(ctx, n.Prompt, &millrun.GoalOptions{
 			Queue: true, ID: n.ID, Dir: dir, Agent: n.Agent, Model: n.Model, Effort: n.Effort, Limits: limits,
 			Base: n.Base, Scope: n.Scope, Checks: n.Checks, Setup: n.Setup, Copy: n.Copy, ApproveBefore: n.ApproveBefore, PullRequest: n.PullRequest,
+			Labels: n.Labels, Remote: n.Remote,
 			Planner: millrun.Role(n.Planner), Developer: millrun.Role(n.Developer), Permission: n.Permission,
 			Graph: n.Graph, Concurrency: n.Concurrency, Retry: n.Retry, TaskTimeout: duration(n.TaskTimeoutMS),
 		})
@@ -117,6 +120,7 @@ func (s *Server) queue(ctx context.Context, n newRun) (*millrun.Run, error) {
 	return s.rt.Implement(ctx, n.Prompt, &millrun.ImplementOptions{
 		Queue: true, ID: n.ID, Dir: dir, Agent: n.Agent, Model: n.Model, Effort: n.Effort, Limits: limits,
 		Base: n.Base, Scope: n.Scope, Checks: n.Checks, Setup: n.Setup, Copy: n.Copy, ApproveBefore: n.ApproveBefore, PullRequest: n.PullRequest,
+		Labels: n.Labels, Remote: n.Remote,
 		Architect: millrun.Role(n.Architect), Developer: millrun.Role(n.Developer), Reviewer: millrun.Role(n.Reviewer),
 		Candidates: n.Candidates, Repositories: repositories, Change: n.Change, Hosted: n.Hosted, LowConfidence: n.LowConfidence,
 	})

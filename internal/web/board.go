@@ -43,6 +43,7 @@ func (f filter) address(before string) string {
 type board struct {
 	filter
 	NeedPerson, UnderWay, Finished []record.Summary
+	Workers                        []record.Worker
 	// Older is the Before of the next page, if there is one.
 	Older string
 }
@@ -52,6 +53,10 @@ func (s *site) board(w http.ResponseWriter, r *http.Request) error {
 	b := &board{filter: filter{Words: query.Get("q"), Status: record.Status(query.Get("status")), Kind: record.Kind(query.Get("kind")), Before: query.Get("before")}}
 	if b.Before == "" {
 		if err := s.listOpen(r.Context(), b); err != nil {
+			return err
+		}
+		var err error
+		if b.Workers, err = s.rt.Workers(r.Context()); err != nil {
 			return err
 		}
 	}

@@ -22,6 +22,7 @@ type program struct {
 	t          *testing.T
 	path, repo string
 	env        []string
+	server     struct{ URL, Link, Token string }
 }
 
 func newProgram(t *testing.T, agents map[string]func(scripted.ModelRequest) scripted.Reply) *program {
@@ -69,21 +70,20 @@ func (p *program) start(cmd *exec.Cmd) {
 }
 
 // serve starts the server, and returns a browser that has followed the printed link.
-func (p *program) serve() *tab {
+func (p *program) serve(flags ...string) *tab {
 	p.t.Helper()
-	cmd := p.command("serve", "--listen", "127.0.0.1:0", "--json")
+	cmd := p.command(append([]string{"serve", "--listen", "127.0.0.1:0", "--json"}, flags...)...)
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
 		p.t.Fatal(err)
 	}
 	p.start(cmd)
-	var where struct{ Link string }
-	if err := json.NewDecoder(stdout).Decode(&where); err != nil {
+	if err := json.NewDecoder(stdout).Decode(&p.server); err != nil {
 		p.t.Fatal(err)
 	}
-	origin, _, _ := strings.Cut(where.Link, "/?")
+	origin, _, _ := strings.Cut(p.server.Link, "/?")
 	b := newTab(p.t, origin)
-	b.do(chromedp.Navigate(where.Link))
+	b.do(chromedp.Navigate(p.server.Link))
 	return b
 }
 

@@ -33,7 +33,7 @@ type tab struct {
 
 	mu     sync.Mutex
 	faults []string
-	// refusals counts the forms that the server refused, which Chromium logs as errors.
+	// refusals counts the forms and logins that the server refused, which Chromium logs as errors.
 	refusals int
 }
 
@@ -77,14 +77,14 @@ func (b *tab) hear(event any) {
 	defer b.mu.Unlock()
 	switch e := event.(type) {
 	case *network.EventRequestWillBeSent:
-		if !strings.HasPrefix(e.Request.URL, b.origin+"/") {
+		if !strings.HasPrefix(e.Request.URL, b.origin+"/") && !strings.HasPrefix(e.Request.URL, "http://127.0.0.1"+b.origin[strings.LastIndex(b.origin, ":"):]+"/") {
 			b.faults = append(b.faults, "a request left the server: "+e.Request.URL)
 		}
 	case *runtime.EventExceptionThrown, *runtime.EventConsoleAPICalled:
 		details, _ := json.Marshal(e)
 		b.faults = append(b.faults, "the console has: "+string(details))
 	case *cdplog.EventEntryAdded:
-		if strings.Contains(e.Entry.Text, "status of 400") {
+		if strings.Contains(e.Entry.Text, "status of 400") || strings.Contains(e.Entry.Text, "status of 401") {
 			b.refusals++
 		} else if e.Entry.Level == "error" || e.Entry.Level == "warning" {
 			b.faults = append(b.faults, "Chromium logged: "+e.Entry.Text+" "+e.Entry.URL)

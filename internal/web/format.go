@@ -24,14 +24,14 @@ func standing(run *record.Summary) string {
 	return string(run.Status)
 }
 
-// tone is the class that colours a status, be it a run's, a step's or a check's.
+// tone is the class that colours a status, be it a run's, a step's, a check's or a worker's.
 func tone[S ~string](status S) string {
 	switch status {
-	case "succeeded", "passed", "approve", "added":
+	case "succeeded", "passed", "approve", "added", "working":
 		return "good"
-	case "failed", "timed_out", "unavailable", "deleted":
+	case "failed", "timed_out", "unavailable", "deleted", "lost":
 		return "bad"
-	case "waiting", "blocked", "paused", "interrupted", "unverified", "revise":
+	case "waiting", "blocked", "paused", "interrupted", "unverified", "revise", "draining":
 		return "warn"
 	case "running":
 		return "busy"

@@ -31,6 +31,7 @@ func (s *site) queue(ctx context.Context, f *form) (*millrun.Run, error) {
 		prompt, id, dir, base = f.text("prompt"), f.text("name"), cmp.Or(f.text("dir"), s.dir), f.text("base")
 		agentName, model      = f.text("agent"), f.text("model")
 		checks, gates, limits = f.list("checks", "\n"), f.all("gate"), f.limits()
+		labels                = f.list("labels", ",")
 	)
 	if f.err != nil {
 		return nil, f.err
@@ -38,15 +39,15 @@ func (s *site) queue(ctx context.Context, f *form) (*millrun.Run, error) {
 	switch kind := record.Kind(f.text("kind")); kind {
 	case record.KindImplement:
 		return s.rt.Implement(ctx, prompt, &millrun.ImplementOptions{
-			Queue: true, ID: id, Dir: dir, Base: base, Agent: agentName, Model: model, Checks: checks, ApproveBefore: gates, Limits: limits,
+			Queue: true, ID: id, Dir: dir, Base: base, Agent: agentName, Model: model, Checks: checks, ApproveBefore: gates, Limits: limits, Labels: labels,
 		})
 	case record.KindGoal:
 		return s.rt.Goal(ctx, prompt, &millrun.GoalOptions{
-			Queue: true, ID: id, Dir: dir, Base: base, Agent: agentName, Model: model, Checks: checks, ApproveBefore: gates, Limits: limits,
+			Queue: true, ID: id, Dir: dir, Base: base, Agent: agentName, Model: model, Checks: checks, ApproveBefore: gates, Limits: limits, Labels: labels,
 		})
 	case record.KindRun:
-		if base != "" || checks != nil || gates != nil {
-			return nil, agent.Errorf(record.InvalidInput, "a question has no base, checks or approvals").WithHint("clear them, or start a ticket")
+		if base != "" || checks != nil || gates != nil || labels != nil {
+			return nil, agent.Errorf(record.InvalidInput, "a question has no base, checks, approvals or labels").WithHint("clear them, or start a ticket")
 		}
 		return s.rt.Run(ctx, prompt, &millrun.RunOptions{Queue: true, ID: id, Dir: dir, Agent: agentName, Model: model, Limits: limits})
 	default:
