@@ -29,6 +29,8 @@ func TestChaos(t *testing.T) {
 	c := newClusterOn(t, own, files{
 		// Tens of runs want each branch name.
 		"architect": `plan "change-${MILLRUN_RUN##r??}"`,
+		// However fast the machine, the queue must outlast the leases.
+		"reviewer": `[ -e "$LOG/doom-frozen" ] && [ ! -e "$LOG/released-frozen" ] && sleep 0.5; usual`,
 		// One agent on a doomed machine stays in mid-edit. The rest are caught anywhere.
 		"developer": `[ -e "$LOG/doom-$MACHINE" ] && mkdir "$LOG/once-$MACHINE" 2>/dev/null && echo half >half && hold "$MACHINE"; usual`,
 	})

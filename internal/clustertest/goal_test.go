@@ -127,6 +127,22 @@ func TestTaskOutlivesItsWorker(t *testing.T) {
 	c.noticed(run, "the worker was lost during x")
 }
 
+func TestSteerReachesAGoal(t *testing.T) {
+	c := newCluster(t, files{"x": `hold $MILLRUN_RUN; usual`, "developer": `echo steered >work; echo done`})
+	c.worker("a")
+	c.goal("more", []string{"x", `y,"dependencies":["x"]`})
+	c.goal("last", []string{"x"})
+	for _, id := range []string{"more", "last"} {
+		c.held(id)
+		c.user.ok("steer", id, "Go left")
+		c.release(id)
+		c.delivers(id)
+	}
+	c.called("more", "x", "y")
+	c.says("the next task's prompt", c.logged("more.y.1"), "Go left")
+	c.says("the prompt of a turn after the last task", c.logged("last.developer.1"), "Go left")
+}
+
 func TestCancelReachesTasks(t *testing.T) {
 	c := newCluster(t, files{"x": `if first; then echo half >half; hold x; fi; usual`})
 	owner, tasks := c.worker("a"), c.machine("tasks", "rare").work()

@@ -194,8 +194,30 @@ func TestBriefOutageInterruptsNoAgent(t *testing.T) {
 	c.until("the agent to end", func() bool { return len(worker.processes()) == 0 })
 	c.must(own.Resume())
 	c.repeatedNothing(c.delivers("r1"))
-	c.implement("r2", "--attempts=2")
+	c.implement("r2")
 	c.delivers("r2")
+}
+
+func TestLongOutageLosesNoRun(t *testing.T) {
+	t.Parallel()
+	own := ownServer(t)
+	c := newClusterOn(t, own, files{"developer": halfway, "y": `if first; then hold y; fi; usual`})
+	worker := c.worker("a")
+	c.implement("r1")
+	c.goal("g1", []string{"x", `y,"dependencies":["x"]`})
+	c.held("developer")
+	c.held("y")
+	own.Stop()
+	c.until("the worker to give its runs up", func() bool { return strings.Count(worker.log(), "a run cannot be driven") >= 3 })
+	c.must(own.Resume())
+	at := time.Now()
+
+	c.repeatedNothing(c.delivers("r1"), worker)
+	t.Logf("the run moved again %v after Postgres was back", c.movedAt("r1", at).Sub(at).Round(100*time.Millisecond))
+	c.delivers("g1")
+	c.called("r1", "architect", "developer", "developer", "reviewer")
+	c.called("g1", "x", "y", "y")
+	worker.drain()
 }
 
 // TestOutageWhileJoiningAQueue has the database fail just as a worker joins a queue.
