@@ -849,7 +849,7 @@ func attemptView(run *millrun.Run, step string, attempt *span) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if attempt.Owner != "" {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 63, "<span>on ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 63, "<span>by ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
