@@ -40,7 +40,7 @@ services:
   server:
     <<: *millrun
     build: .
-    command: [-C, /repo, serve, --no-work, --listen, "0.0.0.0:7420"]
+    command: [-C, /repo, serve, --concurrency, "0", --listen, "0.0.0.0:7420"]
     environment:
       <<: *environment
       MILLRUN_TOKEN: ${MILLRUN_TOKEN:?make one with openssl rand -hex 24}
