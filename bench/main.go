@@ -72,9 +72,9 @@ type cost struct {
 	peakKiB int64
 }
 
-func (c cost) String() string {
-	return fmt.Sprintf("%s, %.0f MiB", short(c.cpu), float64(c.peakKiB)/1024)
-}
+func (c cost) String() string { return short(c.cpu) + ", " + mebibytes(c.peakKiB) }
+
+func mebibytes(kib int64) string { return fmt.Sprintf("%.0f MiB", float64(kib)/1024) }
 
 func short(d time.Duration) string {
 	if d >= time.Second {

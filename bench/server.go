@@ -39,8 +39,8 @@ func (p *place) serve(concurrency int) *server {
 	return s
 }
 
-// stop returns what the server took, from its start to its end.
-func (s *server) stop() cost {
+// stop returns what a server or a worker took, from its start to its end.
+func (s *started) stop() cost {
 	http.DefaultClient.CloseIdleConnections()
 	check(s.Process.Signal(syscall.SIGTERM))
 	return s.cost()
@@ -95,37 +95,46 @@ func isText(line []byte) bool {
 
 const turnRequest = `{"kind":"run","agent":"codex","prompt":"Hello"}`
 
-// watchers measures the time from an agent's event to each of 100 clients.
 func watchers(s *stage) {
-	const clients, events = 100, 300
-	p := s.newPlace().with("FAKE_EVENTS="+strconv.Itoa(events), "FAKE_PACE_MS=10")
+	p := s.newPlace().with("FAKE_EVENTS="+strconv.Itoa(watchedEvents), "FAKE_PACE_MS=10")
 	defer p.remove()
-	took := s.medians(func() cost {
-		served := p.serve(1)
-		defer served.stop()
-		id := served.begin(turnRequest)
-		var mu sync.Mutex
-		var delays []time.Duration
-		var watching sync.WaitGroup
-		for range clients {
-			watching.Go(func() {
-				served.follow(id, func(line []byte) {
-					if !isText(line) {
-						return
-					}
-					now := time.Now()
-					var event struct{ Timestamp int64 }
-					check(json.Unmarshal(bytes.TrimPrefix(line, []byte("data: ")), &event))
-					mu.Lock()
-					defer mu.Unlock()
-					delays = append(delays, now.Sub(time.UnixMilli(event.Timestamp)))
-				})
-			})
-		}
-		watching.Wait()
-		requireCount([]string{"the watchers"}, len(delays), clients*events)
-		slices.Sort(delays)
-		return cost{wall: delays[len(delays)*99/100]}
+	took := s.medians(func() cost { return p.watch(1) }, func() cost {
+		worker := p.start(nil, "millrun", "worker")
+		defer worker.stop()
+		return p.watch(0)
 	})
 	under("Event to screen, 100 watchers, 99th percentile", "HTTP", took[0].wall, 100*time.Millisecond)
+	under("The same, of a run in another process", "HTTP", took[1].wall, 100*time.Millisecond)
+}
+
+const watchedEvents = 300
+
+// watch measures the time from an agent's event to each of 100 clients of a server.
+func (p *place) watch(concurrency int) cost {
+	const clients = 100
+	served := p.serve(concurrency)
+	defer served.stop()
+	id := served.begin(turnRequest)
+	var mu sync.Mutex
+	var delays []time.Duration
+	var watching sync.WaitGroup
+	for range clients {
+		watching.Go(func() {
+			served.follow(id, func(line []byte) {
+				if !isText(line) {
+					return
+				}
+				now := time.Now()
+				var event struct{ Timestamp int64 }
+				check(json.Unmarshal(bytes.TrimPrefix(line, []byte("data: ")), &event))
+				mu.Lock()
+				defer mu.Unlock()
+				delays = append(delays, now.Sub(time.UnixMilli(event.Timestamp)))
+			})
+		})
+	}
+	watching.Wait()
+	requireCount([]string{"the watchers"}, len(delays), clients*watchedEvents)
+	slices.Sort(delays)
+	return cost{wall: delays[len(delays)*99/100]}
 }

@@ -34,7 +34,7 @@ func newStage(rounds int) *stage {
 		log.Fatal("this kernel has no Landlock, and the figures are to be taken with the write boundary on")
 	}
 	for name, path := range map[string]string{"millrun": "cmd/millrun", "codex": "millruntest/fakeagent", "host": "bench/host", "meter": "bench/meter"} {
-		build := exec.Command("go", "build", "-o", s.path("bin", name), "./"+path)
+		build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", s.path("bin", name), "./"+path)
 		build.Dir, build.Env, build.Stderr = s.root, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		check(build.Run())
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 func goRoot() string {
@@ -123,7 +124,33 @@ func (p *place) oneTurn(work string, messages int, want target) cost {
 	return took[1]
 }
 
-func trivialRun(s *stage) { s.newPlace().oneTurn("One trivial run", 1, target{4, 2}) }
+func trivialRun(s *stage) {
+	s.newPlace().oneTurn("One trivial run", 1, target{4, 2})
+
+	p := s.newPlace().with("FAKE_PACE_MS=1000")
+	defer p.remove()
+	took := s.medians(p.privately("node", p.path("peers", "codex.mjs"), "1"), p.privately("millrun", "run", "--agent=codex", "Hello"))
+	row{
+		work: "The same: memory that is the process's own, not its program file's", through: "CLI", ours: mebibytes(took[1].peakKiB),
+		theirs: "Codex SDK: " + mebibytes(took[0].peakKiB), ratio: fmt.Sprintf("%.1f×", ratio(took[0].peakKiB, took[1].peakKiB)),
+	}.print()
+}
+
+// privately returns a contender whose memory is what no other process could share, while its agent pauses.
+func (p *place) privately(args ...string) func() cost {
+	return func() (took cost) {
+		command := p.start(nil, args...)
+		defer command.cost()
+		time.Sleep(700 * time.Millisecond)
+		for _, list := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", command.Process.Pid))) {
+			for child := range strings.FieldsSeq(string(must(os.ReadFile(list)))) {
+				_, figure, _ := strings.Cut(string(must(os.ReadFile("/proc/"+child+"/status"))), "RssAnon:")
+				must(fmt.Sscan(figure, &took.peakKiB))
+			}
+		}
+		return took
+	}
+}
 
 func manyEvents(s *stage) {
 	const events, size = 100_000, 220

@@ -33,13 +33,13 @@ func implement(ctx context.Context) error {
 	}
 	defer model.Close()
 
-	rt, err := millrun.Open(ctx, &millrun.Options{
-		Agents: map[string]agent.Adapter{"scripted": openai.Adapter{BaseURL: model.URL() + "/v1", Model: "small"}},
-	})
+	options := &millrun.Options{Agents: map[string]agent.Adapter{"scripted": openai.Adapter{BaseURL: model.URL() + "/v1", Model: "small"}}}
+
+	rt, err := millrun.Open(ctx, options) // Nil options use the installed agents.
 	if err != nil {
 		return err
 	}
-	defer rt.Close()
+	defer rt.Close() // Cancels what is running, and waits for it.
 
 	run, err := rt.Implement(ctx, "Greet the reader", &millrun.ImplementOptions{Agent: "scripted", Checks: []string{"git grep hello"}})
 	if err != nil {

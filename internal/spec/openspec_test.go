@@ -150,25 +150,3 @@ func TestSameResultsAsOpenSpec(t *testing.T) {
 		})
 	}
 }
-
-// BenchmarkValidateCommands reports the CPU time of both whole commands.
-func BenchmarkValidateCommands(b *testing.B) {
-	dir, binary := library().folder(b), filepath.Join(b.TempDir(), "millrun")
-	check(b, exec.Command("go", "build", "-o", binary, "../../cmd/millrun").Run())
-	cpu := func(command *exec.Cmd) float64 {
-		if !command.ProcessState.Success() {
-			b.Fatalf("%v failed", command)
-		}
-		return (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds() * 1000
-	}
-	var ours, theirs float64
-	for b.Loop() {
-		command := exec.Command(binary, "-C", dir, "spec", "validate", "--strict")
-		check(b, command.Run())
-		ours += cpu(command)
-		command, _ = openspec(b, dir, "validate", "--all", "--strict")
-		theirs += cpu(command)
-	}
-	b.ReportMetric(ours/float64(b.N), "millrun-cpu-ms")
-	b.ReportMetric(theirs/float64(b.N), "openspec-cpu-ms")
-}
