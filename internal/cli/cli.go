@@ -157,7 +157,7 @@ Exit status: 0 succeeded, 1 failed or cancelled, 2 waiting, 64 wrong usage or co
 		{groupControl, "Control a run:", []*cobra.Command{a.resumeCommand(), a.cancelCommand(), a.pauseCommand(), a.steerCommand(), a.deliverCommand(), a.cleanCommand()}},
 		{groupInspect, "Look at runs:", []*cobra.Command{a.listCommand(), a.statusCommand(), a.replayCommand(), a.diffCommand(), a.verifyCommand(), a.diagnosticsCommand()}},
 		{groupSetup, "Set up:", []*cobra.Command{a.initCommand(), a.specCommand(), a.demoCommand(), a.mcpCommand(), a.serveCommand(), a.workerCommand()}},
-		{groupAgents, "Check the agents and this machine:", []*cobra.Command{a.agentsCommand(), a.doctorCommand(), a.conformanceCommand(), a.smokeCommand(), a.storeCommand()}},
+		{groupAgents, "Check the agents and this machine:", []*cobra.Command{a.agentsCommand(), a.doctorCommand(), a.conformanceCommand(), a.smokeCommand(), a.evalCommand(), a.storeCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.id, Title: group.title})
 		for _, command := range group.commands {
