@@ -56,7 +56,7 @@ func (c courier) post(ctx context.Context, child *flow.State) error {
 		driver, err = c.engine.Resume(ctx, child.ID, &flow.Request{})
 	}
 	if driver != nil {
-		_, err = c.enqueue(driver)
+		_, err = c.enqueue(ctx, driver)
 	}
 	return err
 }

@@ -11,13 +11,13 @@ import (
 )
 
 // Get returns a run without disturbing it. One whose process has died reads as
-// waiting for recovery.
+// waiting for recovery. One that no worker of its cluster can take has a notice of that.
 func (r *Runtime) Get(ctx context.Context, id string) (*Run, error) {
 	state, err := r.store.Get(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	return &state.Run, nil
+	return r.explained(ctx, state), nil
 }
 
 // ListOptions selects runs. Zero fields select everything.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
@@ -65,6 +66,9 @@ func (r *Runtime) place(ctx context.Context, state *flow.State, performer *step.
 			WithHint("push it, or name another with --base")
 	}
 	state.Base.Remote = remote.Address()
+	if len(settings.Copy) > 0 {
+		state.Notice("`copy` files do not travel: a worker that lacks %s in its mirror has the run wait, before it calls an agent", strings.Join(settings.Copy, ", "))
+	}
 	return nil
 }
 
@@ -83,8 +87,10 @@ func checkLabels(labels []string) error {
 	return nil
 }
 
+func (r *Runtime) mirrors() string { return filepath.Join(r.options.Home, "mirrors") }
+
 func (r *Runtime) mirror(ctx context.Context, state *flow.State) (*workspace.Repo, error) {
-	return workspace.Mirror(ctx, filepath.Join(r.options.Home, "mirrors"), state.Base.Remote, r.options.Env)
+	return workspace.Mirror(ctx, r.mirrors(), state.Base.Remote, r.options.Env)
 }
 
 // cloneFor returns the repository in which a person's command works on a roaming

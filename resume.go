@@ -117,7 +117,7 @@ func (r *Runtime) carryOn(ctx context.Context, driver *engine.Driver, place plac
 		place.queue = false
 	}
 	if r.roams(place) {
-		return r.requeue(driver)
+		return r.requeue(ctx, driver)
 	}
 	performer, err := r.performerOf(ctx, state)
 	if err != nil {
@@ -125,7 +125,7 @@ func (r *Runtime) carryOn(ctx context.Context, driver *engine.Driver, place plac
 		return nil, err
 	}
 	if place.queue {
-		return r.requeue(driver)
+		return r.requeue(ctx, driver)
 	}
 	run, err := r.drive(ctx, driver, performer, watch)
 	if refusal := driver.State().Progress.Refusal; err == nil && refusal != nil {

@@ -174,7 +174,7 @@ func (r *Runtime) start(ctx context.Context, state *flow.State, performer *step.
 		return nil, err
 	}
 	if state.Queue {
-		return r.enqueue(driver)
+		return r.enqueue(ctx, driver)
 	}
 	return r.drive(ctx, driver, performer, watch)
 }

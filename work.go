@@ -88,13 +88,21 @@ func (w *worker) consume(ctx context.Context, cluster store.Cluster) error {
 		return err
 	}
 	host, _ := os.Hostname() // A pid alone still helps.
-	self := record.Worker{Host: host, PID: os.Getpid(), Version: Version(), Agents: agents, Labels: append([]string{}, w.Labels...), Concurrency: w.Concurrency}
+	self := record.Worker{
+		Host: host, PID: os.Getpid(), Version: Version(), FlowVersion: flow.Version,
+		Agents: agents, Labels: append([]string{}, w.Labels...), Concurrency: w.Concurrency,
+	}
+	var tidying sync.WaitGroup
+	defer tidying.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	tidying.Go(func() { w.tidyMirrors(ctx) })
 	return cluster.Consume(ctx, &store.Consumer{Worker: self, Log: w.Log, Take: w.take, Can: w.can})
 }
 
 func (w *worker) can(needs flow.Needs) bool {
 	agents, err := w.agents()
-	return err == nil && needs.Version == flow.Version && hasAll(agents, needs.Agents) && hasAll(w.Labels, needs.Labels)
+	return err == nil && needs.MetBy(record.Worker{FlowVersion: flow.Version, Agents: agents, Labels: w.Labels})
 }
 
 // agents lists those that this machine has.
@@ -107,10 +115,6 @@ func (w *worker) agents() ([]string, error) {
 		adapter, err := agents.Adapter(name)
 		return err != nil || adapter.Locate(agents.Env) != nil
 	}), nil
-}
-
-func hasAll(have, wanted []string) bool {
-	return !slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(have, name) })
 }
 
 // poll works the queue of a store on this machine.
@@ -180,6 +184,8 @@ func (w *worker) take(ctx context.Context, id string, idle func()) (err error) {
 		// A run that was only to be woken may belong to a program with agents of its own.
 		if failure := agent.AsError(err, record.GitFailed); ctx.Err() == nil && !failure.Retryable && driver.State().Status != Waiting {
 			return driver.Fail(failure)
+		} else if failure.Retryable {
+			return w.masked(err) // A cluster's queue keeps it.
 		}
 		return err
 	}
@@ -209,13 +215,23 @@ func (w *worker) performerFor(ctx context.Context, state *flow.State) (*step.Per
 	if err != nil {
 		return nil, err
 	}
-	return &step.Performer{Roster: agents, Repos: []*workspace.Repo{repo}, Prompt: state.Settings.Prompt}, fetchRun(ctx, repo.At(state.Base.Remote), state)
+	if err := fetchRun(ctx, repo.At(state.Base.Remote), state); err != nil {
+		return nil, err
+	}
+	// As in a checkout, the run goes on without those that cannot be had, and has a notice of it.
+	if err := repo.MirrorSubmodules(ctx, state.Base.Commit); err != nil {
+		w.Log.Warn("submodules cannot be fetched", "run", state.ID, "error", w.masked(err))
+	}
+	return &step.Performer{Roster: agents, Repos: []*workspace.Repo{repo}, Prompt: state.Settings.Prompt}, ctx.Err()
 }
 
 // enqueue leaves a claimed run for a worker.
-func (r *Runtime) enqueue(driver *engine.Driver) (*Run, error) {
+func (r *Runtime) enqueue(ctx context.Context, driver *engine.Driver) (*Run, error) {
 	run, err := driver.Enqueue()
 	driver.Release()
+	if err == nil {
+		run = r.explained(ctx, driver.State())
+	}
 	select {
 	case r.queued <- struct{}{}:
 	default:
@@ -224,10 +240,10 @@ func (r *Runtime) enqueue(driver *engine.Driver) (*Run, error) {
 }
 
 // requeue is enqueue for a stored run, which may be on its way already.
-func (r *Runtime) requeue(driver *engine.Driver) (*Run, error) {
+func (r *Runtime) requeue(ctx context.Context, driver *engine.Driver) (*Run, error) {
 	if state := driver.State(); state.Status == Queued {
 		driver.Release()
 		return nil, agent.Errorf(record.Busy, "run %s is queued already", state.ID).WithHint("to stop it: millrun cancel %s", state.ID)
 	}
-	return r.enqueue(driver)
+	return r.enqueue(ctx, driver)
 }

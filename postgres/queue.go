@@ -54,6 +54,13 @@ func (c *cluster) dispatch(ctx context.Context, tx *sql.Tx, run string, opts *ri
 	return err
 }
 
+// Setback implements [store.Cluster].
+func (c *cluster) Setback(ctx context.Context, id string) (setback string, err error) {
+	err = c.pool.QueryRow(ctx, `SELECT coalesce(max(j.errors[cardinality(j.errors)]->>'error'), '')
+		FROM dispatches d JOIN river_job j ON j.id = d.job_id WHERE d.run_id = $1`, id).Scan(&setback)
+	return setback, err
+}
+
 // sweepJob is inserted by River's leader every sweepEvery. River itself would
 // notice a dead worker only after an hour.
 type sweepJob struct{}
@@ -67,7 +74,28 @@ const (
 	claimTime = 10 * time.Second
 )
 
+// standIn sweeps whenever River's leader has not had that done lately. After a long
+// outage there may be none for minutes, since the election backs off exponentially.
+func (w *worker) standIn(ctx context.Context) {
+	for {
+		select {
+		case <-time.After(sweepEvery):
+		case <-ctx.Done():
+			return
+		}
+		briefly, cancel := context.WithTimeout(ctx, leaseTime/3)
+		var swept bool
+		err := w.pool.QueryRow(briefly, `SELECT EXISTS (SELECT FROM river_job WHERE kind = $1 AND attempted_at > now() - $2::interval)`,
+			sweepJob{}.Kind(), 2*sweepEvery).Scan(&swept)
+		if err == nil && !swept {
+			_ = w.sweep(briefly, w.Log) // The heartbeat reports a database that fails.
+		}
+		cancel()
+	}
+}
+
 // stranded is a run that is due, with no holder and no job that would bring one.
+// A job that is to be tried again would, but only while River has a leader.
 type stranded struct {
 	run, queue string
 	job        int64
@@ -105,7 +133,8 @@ func findStranded(ctx context.Context, tx *sql.Tx) (found []stranded, err error)
 		FROM runs r JOIN dispatches d ON d.run_id = r.id LEFT JOIN river_job j ON j.id = d.job_id
 		WHERE r.due IS NOT NULL AND (r.stopped IS NULL OR r.due <= extract(epoch FROM now()) * 1e6)
 			AND NOT EXISTS (SELECT FROM leases l WHERE l.run_id = r.id AND l.expires >= now())
-			AND (j.id IS NULL OR j.finalized_at IS NOT NULL OR j.state = 'running' AND j.attempted_at < now() - $1::interval)
+			AND (j.id IS NULL OR j.finalized_at IS NOT NULL OR j.state = 'running' AND j.attempted_at < now() - $1::interval
+				OR j.state IN ('retryable', 'scheduled') AND j.scheduled_at < now() - $1::interval)
 		ORDER BY r.due LIMIT 1000 FOR UPDATE OF d SKIP LOCKED`, claimTime)
 	if err != nil {
 		return nil, err

@@ -13,7 +13,6 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
 	"github.com/millrun/millrun/agent"
-	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/store"
 	"github.com/millrun/millrun/record"
 )
@@ -30,7 +29,9 @@ type worker struct {
 	// working ends when the worker is to drain.
 	working context.Context
 	client  *river.Client[pgx.Tx]
-	joined  map[string]bool
+	// joined has when each queue was added to the client, and heard has those that have given a job.
+	joined map[string]time.Time
+	heard  sync.Map
 	// places holds a value for each run that counts towards the concurrency.
 	// River's own limit is for each queue.
 	places chan struct{}
@@ -40,7 +41,7 @@ type worker struct {
 
 // Consume implements [store.Cluster].
 func (c *cluster) Consume(ctx context.Context, consumer *store.Consumer) error {
-	w := &worker{cluster: c, Consumer: consumer, working: ctx, joined: map[string]bool{}, places: make(chan struct{}, consumer.Concurrency)}
+	w := &worker{cluster: c, Consumer: consumer, working: ctx, joined: map[string]time.Time{}, places: make(chan struct{}, consumer.Concurrency)}
 	w.ID, w.StartedAt, w.State = c.process+"-"+rand.Text()[:4], time.Now(), "working"
 	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
@@ -48,6 +49,8 @@ func (c *cluster) Consume(ctx context.Context, consumer *store.Consumer) error {
 		return agent.Errorf(record.StoreFailed, "the queue in %s cannot be worked: %v", c.name, err)
 	}
 	w.Log.Info("worker started", "store", c.name, "agents", w.Agents, "labels", w.Labels, "concurrency", w.Concurrency)
+
+	go w.standIn(ctx)
 
 	ticker := time.NewTicker(heartbeatEvery)
 	defer ticker.Stop()
@@ -118,27 +121,7 @@ func (w *worker) heartbeat(ctx context.Context) error {
 	if err != nil || w.working.Err() != nil {
 		return err
 	}
-	var queue string
-	var needs flow.Needs
-	rows, _ := w.pool.Query(ctx, `SELECT queue, needs FROM routes`)
-	var open []string
-	if _, err := pgx.ForEachRow(rows, []any{&queue, &needs}, func() error {
-		if !w.joined[queue] && w.Can(needs) {
-			open = append(open, queue)
-		}
-		needs = flow.Needs{}
-		return nil
-	}); err != nil {
-		return err
-	}
-	for _, queue := range open {
-		if err := w.client.Queues().Add(queue, river.QueueConfig{MaxWorkers: min(w.Concurrency, river.QueueNumWorkersMax)}); err != nil {
-			// River keeps a queue that it could not start, and would refuse it from then on.
-			return errors.Join(err, w.client.Queues().Remove(context.WithoutCancel(ctx), queue))
-		}
-		w.joined[queue] = true
-	}
-	return nil
+	return errors.Join(w.leaveDeafQueues(ctx), w.joinQueues(ctx))
 }
 
 // Timeout is none, where River's default is a minute: a run has limits of its own.
@@ -151,6 +134,7 @@ func (*worker) NextRetry(job *river.Job[runJob]) time.Time {
 
 // Work drives a run in one job, from step to step, until it stops.
 func (w *worker) Work(_ context.Context, job *river.Job[runJob]) error {
+	w.heard.Store(job.Queue, true)
 	if !w.busy.TryRLock() {
 		return river.JobSnooze(0)
 	}

@@ -50,6 +50,8 @@ type Worker struct {
 	Host    string `json:"host"`
 	PID     int    `json:"pid"`
 	Version string `json:"version"`
+	// FlowVersion is the format of the runs that it takes.
+	FlowVersion int `json:"flowVersion"`
 	// Agents are those that it had when it started.
 	Agents      []string  `json:"agents"`
 	Labels      []string  `json:"labels"`

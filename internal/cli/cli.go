@@ -44,6 +44,7 @@ type app struct {
 
 // Main runs the command and returns its exit status.
 func Main(args []string) int {
+	concealCredentials()
 	ctx, stop := interruptible()
 	defer stop()
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
@@ -77,7 +78,9 @@ func Main(args []string) int {
 }
 
 // Command returns the tree of commands, to generate their manual from.
-func Command() *cobra.Command { return (&app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}).rootCommand() }
+func Command() *cobra.Command {
+	return (&app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}).rootCommand()
+}
 
 func wantsJSON(args []string) bool {
 	for _, arg := range args {

@@ -34,6 +34,9 @@ func outcomeReport(run *millrun.Run) string {
 	var r report
 	if run.Status == millrun.Queued {
 		r.headline(run)
+		for _, notice := range run.Notices {
+			r.field("notice", notice)
+		}
 		r.next(run)
 		return r.String()
 	}

@@ -78,8 +78,10 @@ func (a *app) listWorkers(ctx context.Context, rt *millrun.Runtime, _ []string) 
 		return writeJSON(a, struct {
 			Workers []record.Worker `json:"workers"`
 		}{workers})
-	case len(workers) == 0:
+	case len(workers) == 0 && os.Getenv("MILLRUN_DATABASE_URL") == "":
 		return write(a.stdout, "no worker has joined; a cluster needs MILLRUN_DATABASE_URL\n")
+	case len(workers) == 0:
+		return write(a.stdout, "no worker has joined; start one with: millrun worker\n")
 	}
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "HOST\tPID\tSTATE\tVERSION\tAGENTS\tLABELS\tRUNS")

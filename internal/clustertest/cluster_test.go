@@ -3,6 +3,7 @@
 package clustertest
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/internal/gittest"
@@ -35,6 +37,7 @@ type cluster struct {
 	user *machine
 	// reader only looks at the store.
 	reader *millrun.Runtime
+	pool   *pgxpool.Pool
 }
 
 // files maps names to contents.
@@ -53,6 +56,12 @@ func newClusterOn(t *testing.T, server *pgtest.Server, scripts files) *cluster {
 	var err error
 	c.database, err = server.NewDatabase()
 	c.must(err)
+	config, err := pgxpool.ParseConfig(c.database)
+	c.must(err)
+	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return true } // The server may have crashed.
+	c.pool, err = pgxpool.NewWithConfig(t.Context(), config)
+	c.must(err)
+	t.Cleanup(c.pool.Close)
 	gittest.Write(t, c.scripts, scripts)
 	c.repo = gittest.New(t, files{"millrun.toml": "agent = 'script'\nchecks = ['sh check.sh']\n", "check.sh": "test ! -e broken\n", "list": ""})
 	c.git("clone", "--quiet", "--bare", "--template=", "--config=receive.autogc=false", c.repo, c.remote)
@@ -109,10 +118,7 @@ func (c *cluster) hook(name, script string) {
 // query returns the one column of a statement's rows.
 func (c *cluster) query(statement string) []string {
 	c.Helper()
-	connection, err := pgx.Connect(c.Context(), c.database)
-	c.must(err)
-	defer connection.Close(c.Context())
-	rows, _ := connection.Query(c.Context(), statement)
+	rows, _ := c.pool.Query(c.Context(), statement)
 	values, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	c.must(err)
 	return values
@@ -120,7 +126,7 @@ func (c *cluster) query(statement string) []string {
 
 func (c *cluster) until(what string, done func() bool) {
 	c.Helper()
-	for began := time.Now(); !done(); time.Sleep(min(10*time.Millisecond+time.Since(began)/20, 250*time.Millisecond)) {
+	for began := time.Now(); !done(); time.Sleep(min(20*time.Millisecond+time.Since(began)/10, 250*time.Millisecond)) {
 		if time.Since(began) > patience {
 			c.Fatalf("still waiting for %s after %v", what, patience)
 		}

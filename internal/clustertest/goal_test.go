@@ -88,6 +88,10 @@ func TestTaskWaitsForItsAgent(t *testing.T) {
 	// A goal that only waits keeps nothing else waiting.
 	c.implement("r1")
 	c.delivers("r1")
+	c.says("the status", c.user.ok("status", "g1"), "no worker can take task y: it needs agents [rare]")
+	if listed := c.user.ok("list"); strings.Contains(listed, "g1.") || !strings.Contains(listed, "g1") {
+		t.Errorf("the list should have the goal, and not its tasks:\n%s", listed)
+	}
 
 	c.machine("b", "rare").work()
 	c.delivers("g1")

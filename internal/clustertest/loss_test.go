@@ -231,6 +231,31 @@ func TestOutageWhileJoiningAQueue(t *testing.T) {
 	c.delivers("r1")
 }
 
+// TestQueueThatNeverStarted has River join a queue, report nothing, and fetch nothing from it.
+func TestQueueThatNeverStarted(t *testing.T) {
+	c := newCluster(t, nil)
+	c.implement("r1")
+	c.query(`INSERT INTO river_queue (name, paused_at, updated_at) SELECT queue, now(), now() - interval '1 hour' FROM routes`)
+	c.worker("a")
+	c.until("it to join", func() bool {
+		return len(c.query(`SELECT name FROM river_queue WHERE paused_at IS NOT NULL AND updated_at > now() - interval '1 minute'`)) > 0
+	})
+	// With no notification, only a queue that starts afresh sees this.
+	c.query(`UPDATE river_queue SET paused_at = NULL`)
+	c.delivers("r1")
+}
+
+func TestRecoveryNeedsNoLeader(t *testing.T) {
+	c := newCluster(t, files{"developer": halfway})
+	c.query(`INSERT INTO river_leader (elected_at, expires_at, leader_id) VALUES (now(), now() + interval '1 hour', 'nobody')`)
+	lost := c.worker("a")
+	c.implement("r1")
+	c.held("developer")
+	lost.kill()
+	c.worker("b")
+	c.holds(c.delivers("r1"), "work", "r1 by b")
+}
+
 func TestDrainFinishesTheStep(t *testing.T) {
 	c := newCluster(t, files{"developer": halfway})
 	leaving := c.worker("a")

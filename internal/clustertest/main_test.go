@@ -3,6 +3,7 @@
 package clustertest
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/millrun/millrun/internal/pgtest"
+	"github.com/millrun/millrun/postgres"
 )
 
 // These are set before any test starts.
@@ -39,10 +41,16 @@ func runTests(m *testing.M) error {
 	if binary, err = build(dir); err != nil {
 		return err
 	}
-	if server, err = pgtest.Start(); err != nil {
+	if server, err = pgtest.Start("fsync=off"); err != nil {
 		return err
 	}
 	defer server.Close()
+	// Each test's database is then born with its tables.
+	template, err := postgres.Open(context.Background(), server.Template())
+	if err != nil {
+		return err
+	}
+	template.Close()
 	m.Run()
 	return nil
 }

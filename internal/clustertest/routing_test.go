@@ -5,6 +5,8 @@ package clustertest
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -13,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/forge/forgetest"
 	"github.com/millrun/millrun/internal/gittest"
 	"github.com/millrun/millrun/record"
 )
@@ -21,10 +24,14 @@ func TestRoutingByAgentsAndLabels(t *testing.T) {
 	c := newCluster(t, nil)
 	c.implement("mixed", "--reviewer=rare")
 	c.implement("labelled", "--label=gpu,big")
-	c.implement("plain")
+	c.says("the submitter's report", c.user.ok("implement", "--queue", "--id=plain", "Add"), "no worker is at work: this run waits for one with agents [script]")
 	half := c.worker("half", "--label=gpu")
 	c.holds(c.delivers("plain"), "work", "plain by half")
 	c.stillQueued("mixed", "labelled")
+	c.says("the status", c.user.ok("status", "labelled"), "it needs agents [script] and labels [big gpu]; the workers have agents [script] and labels [gpu]")
+	if notices := c.get("plain").Notices; len(notices) > 0 {
+		t.Errorf("a run that was taken has the notices %q", notices)
+	}
 
 	c.machine("both", "script", "rare").work()
 	c.holds(c.delivers("mixed"), "work", "mixed by both")
@@ -32,6 +39,21 @@ func TestRoutingByAgentsAndLabels(t *testing.T) {
 	c.worker("big", "--label=big,gpu,other")
 	c.holds(c.delivers("labelled"), "work", "labelled by big")
 	c.says("the list of workers", c.user.ok("worker", "list"), fmt.Sprint(half.worker.Process.Pid))
+}
+
+func TestUnreachableRemoteIsReported(t *testing.T) {
+	c := newCluster(t, nil)
+	away := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { forgetest.Outage(w, nil) }))
+	t.Cleanup(away.Close)
+	worker := c.machine("a", "script")
+	gittest.Write(t, worker.home, files{"gitconfig": fmt.Sprintf("[url %q]\ninsteadOf = %s\n", away.URL+"/app.git", c.remote)})
+	worker.with("GIT_CONFIG_GLOBAL=" + filepath.Join(worker.home, "gitconfig")).work()
+	c.implement("r1")
+	c.until("a word of it", func() bool {
+		return strings.Contains(strings.Join(c.get("r1").Notices, ""), "could not begin this run")
+	})
+	gittest.Write(t, worker.home, files{"gitconfig": ""})
+	c.delivers("r1")
 }
 
 // stillQueued checks that no worker has begun the runs.
@@ -145,9 +167,8 @@ func TestBadDatabaseAddress(t *testing.T) {
 
 func TestManyMigrateAtOnce(t *testing.T) {
 	c := newCluster(t, nil)
-	empty, err := server.NewDatabase()
-	c.must(err)
-	c.user.with("MILLRUN_DATABASE_URL=" + empty)
+	c.query(`DROP SCHEMA public CASCADE`)
+	c.query(`CREATE SCHEMA public`)
 	results := make([]result, 8)
 	var all sync.WaitGroup
 	for i := range results {

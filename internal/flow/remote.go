@@ -34,6 +34,15 @@ func (s *State) Needs() Needs {
 	return Needs{Version: s.Version, Agents: set(agents), Labels: set(s.Settings.Labels), Goal: s.Kind == record.KindGoal && s.Progress.Errand == nil}
 }
 
+// MetBy reports whether a worker has all that is needed.
+func (n Needs) MetBy(worker record.Worker) bool {
+	return n.Version == worker.FlowVersion && hasAll(worker.Agents, n.Agents) && hasAll(worker.Labels, n.Labels)
+}
+
+func hasAll(have, wanted []string) bool {
+	return !slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(have, name) })
+}
+
 // lostWithItsWorker has a writer start again: its edits are out of reach, and so
 // is the conversation that believes in them.
 func lostWithItsWorker(s *State, step string) {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"context"
 	"path"
 	"regexp"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/millrun/millrun/internal/judge"
 	"github.com/millrun/millrun/internal/redact"
+	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
 )
 
@@ -90,12 +92,39 @@ func looksGenerated(value string) bool {
 	return len(value) >= shortest && !strings.ContainsAny(value, "([") && len(strings.FieldsFunc(value, func(r rune) bool { return !unicode.IsDigit(r) })) >= fewestRuns
 }
 
+// withheld stands where [Change.WithoutLeaks] has taken a secret out.
+const withheld = "SECRET-WITHHELD-BY-MILLRUN"
+
+// WithoutLeaks returns the files into which the change writes one of env's secrets,
+// with a mark in its place. [Change.Leaks] objects to the mark as to the secret.
+func (c *Change) WithoutLeaks(ctx context.Context, env []string) (files []workspace.File, _ error) {
+	secrets := secretsOf(env)
+	for _, e := range c.edits {
+		content := string(e.after)
+		for _, secret := range secrets {
+			if !strings.Contains(string(e.before), secret) {
+				content = strings.ReplaceAll(content, secret, withheld)
+			}
+		}
+		if content == string(e.after) {
+			continue
+		}
+		file, err := c.Repo.Store(ctx, e.Path(), []byte(content))
+		if err != nil {
+			return nil, err
+		}
+		file.Mode = e.After.Mode
+		files = append(files, file)
+	}
+	return files, nil
+}
+
 // Leaks objects if the change writes the value of one of env's secrets into a file.
 func (c *Change) Leaks(env []string) []record.Finding {
 	leaks := leakTest(env)
 	var paths []string
 	for _, e := range c.edits {
-		if leaks(strings.Join(linesAdded(e.after, e.before), "\n")) {
+		if added := strings.Join(linesAdded(e.after, e.before), "\n"); leaks(added) || strings.Contains(added, withheld) {
 			paths = append(paths, e.Path())
 		}
 	}
@@ -108,14 +137,18 @@ func (c *Change) Leaks(env []string) []record.Finding {
 // leakTest returns a function that reports whether a text holds the value of one
 // of env's secrets, as opposed to anything that merely has a token's shape.
 func leakTest(env []string) func(string) bool {
+	secrets := secretsOf(env)
+	return func(text string) bool {
+		return slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(text, secret) })
+	}
+}
+
+func secretsOf(env []string) (secrets []string) {
 	masker := redact.New(env)
-	var secrets []string
 	for _, entry := range env {
 		if _, value, _ := strings.Cut(entry, "="); masker.String(value) != value {
 			secrets = append(secrets, value)
 		}
 	}
-	return func(text string) bool {
-		return slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(text, secret) })
-	}
+	return secrets
 }

@@ -28,7 +28,7 @@ func (w *work) settleConflicts(ctx context.Context, merged workspace.Merged, sid
 			return "", err
 		}
 		kept = append(kept, role.KeptPaths(reply.Text)...)
-		tree, err := worktree.Snapshot(ctx)
+		tree, err := w.taskSnapshot(ctx, worktree)
 		if err != nil {
 			return "", err
 		}

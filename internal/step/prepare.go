@@ -17,6 +17,9 @@ import (
 // prepare makes the agents' worktree, or mends it, and reads what it holds now.
 func (w *work) prepare(ctx context.Context) error {
 	s := w.State
+	if err := w.requireCopies(); err != nil {
+		return err
+	}
 	w.outcome.Toolchain = check.Toolchain(s.Checks(), w.Roster.Env)
 	// A worktree that has to be made may as well start from where it is going.
 	tree := cmp.Or(s.Progress.Rollback[flow.MainRepository], s.Tree)
@@ -82,7 +85,11 @@ func (w *work) fillSubmodules(ctx context.Context, worktree *workspace.Worktree,
 	}
 	empty, err := worktree.FillSubmodules(ctx, files)
 	if len(empty) > 0 {
-		w.notice("these submodules are empty in the run, since your checkout lacks them (git submodule update --init): " + strings.Join(empty, ", "))
+		cause := "your checkout lacks them (git submodule update --init)"
+		if w.Repo.Mirrored() {
+			cause = "the worker could not fetch them (its log says why)"
+		}
+		w.notice("these submodules are empty in the run, since " + cause + ": " + strings.Join(empty, ", "))
 	}
 	return err
 }

@@ -24,6 +24,18 @@ const remotePatience = 5 * time.Minute
 
 func (w *work) origin() *workspace.Remote { return w.Repo.At(w.State.Base.Remote) }
 
+// requireCopies finds out, before an agent is paid, that a worker lacks a roaming run's `copy` files.
+func (w *work) requireCopies() error {
+	if !w.Repo.Mirrored() {
+		return nil
+	}
+	if err := w.Repo.CheckCopy(w.State.Settings.Copy); err != nil {
+		return agent.Errorf(record.SetupFailed, "the worker lacks the run's `copy` files, which do not travel: %s", agent.AsError(err, record.SetupFailed).Message).
+			WithHint("put them in %s on each worker and resume, or start the run without --queue", w.Repo.Root)
+	}
+	return nil
+}
+
 // shipOutcome sends what a step has made to the remote, before the step counts as
 // finished. What cannot be sent is taken out of the outcome.
 func (w *work) shipOutcome(ctx context.Context) error {

@@ -166,17 +166,8 @@ func (w *work) snapshot(ctx context.Context) (string, error) {
 	if err != nil || tree == w.State.Tree {
 		return tree, err
 	}
-	change, err := w.readChange(ctx, tree)
-	if err != nil {
+	if tree, w.outcome.HeldBack, err = w.screen(ctx, w.worktree(), tree); err != nil {
 		return "", err
-	}
-	if w.outcome.HeldBack = change.Credentials(w.Roster.Env); len(w.outcome.HeldBack) > 0 {
-		if err := w.worktree().HoldBack(ctx, w.outcome.HeldBack); err != nil {
-			return "", err
-		}
-		if tree, err = w.worktree().Snapshot(ctx); err != nil {
-			return "", err
-		}
 	}
 	_, err = w.keep(ctx, "snapshot", tree)
 	return tree, err

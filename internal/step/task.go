@@ -97,7 +97,7 @@ func (w *work) attemptTask(ctx context.Context, slot *slot, given flow.Errand) e
 	w.timeout = record.Duration(w.State.Settings.Schedule.TaskTimeoutMS)
 	reply, failure := w.ask(ctx, seat, role.Task(w.State, w.Prompt, task, given.Answers))
 	lasting := context.WithoutCancel(ctx)
-	tree, err := slot.Snapshot(lasting)
+	tree, err := w.taskSnapshot(lasting, slot.Worktree)
 	if err != nil {
 		return errors.Join(failure, err)
 	}

@@ -36,6 +36,8 @@ type Cluster interface {
 	// Consume calls a worker for the runs that it can take, until ctx has ended
 	// and those calls have returned.
 	Consume(ctx context.Context, consumer *Consumer) error
+	// Setback returns the error with which a worker last failed to begin a queued run, if one has.
+	Setback(ctx context.Context, id string) (string, error)
 	// Workers lists the processes that consume, or lately did.
 	Workers(ctx context.Context) ([]record.Worker, error)
 }

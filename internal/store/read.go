@@ -162,7 +162,8 @@ type Filter struct {
 }
 
 // List returns up to filter.Limit runs, newest first. A damaged record is
-// listed with an error of its own and hides no other.
+// listed with an error of its own and hides no other. The runs that attempt a
+// goal's tasks are left out, as those are steps of the goal.
 func (s *Store) List(ctx context.Context, filter Filter) ([]record.Summary, error) {
 	filter.Limit = cmp.Or(filter.Limit, math.MaxInt)
 	last := listed{created: math.MaxInt64, id: filter.Before}
@@ -225,7 +226,7 @@ func (s *Store) page(ctx context.Context, filter Filter, after listed) ([]listed
 
 // query names only what the filter selects by, so that an index serves it.
 func (f Filter) query() string {
-	const columns = `SELECT id, created, kind, status, summary FROM runs WHERE (created, id) < ($1, $2) AND `
+	const columns = `SELECT id, created, kind, status, summary FROM runs WHERE (created, id) < ($1, $2) AND (parent IS NULL OR kind <> 'goal') AND `
 	query := columns + `$3 = '' AND $4 = ''`
 	switch {
 	case f.Status != "":

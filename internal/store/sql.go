@@ -57,12 +57,12 @@ func (s *Store) inTransaction(ctx context.Context, options *sql.TxOptions, work 
 func (s *Store) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
 	known, ok := s.prepared.Load(query)
 	if !ok {
-		statement, err := s.db.PrepareContext(ctx, query) //nolint:sqlclosecheck // It lasts as long as the database.
+		statement, err := s.db.PrepareContext(ctx, query)
 		if err != nil {
 			return nil, err
 		}
 		if known, ok = s.prepared.LoadOrStore(query, statement); ok {
-			statement.Close()
+			defer statement.Close()
 		}
 	}
 	return known.(*sql.Stmt), nil
@@ -106,7 +106,7 @@ func queryAll[Row any](ctx context.Context, s *Store, columns func(*Row) []any, 
 func (s *Store) execute(statements []Statement, after func(ctx context.Context, tx *sql.Tx, place int, changed int64) error) (err error) {
 	prepared := make([]*sql.Stmt, len(statements))
 	for i := 0; i < len(statements) && s.cluster == nil; i++ {
-		if prepared[i], err = s.prepare(context.Background(), statements[i].SQL); err != nil {
+		if prepared[i], err = s.prepare(context.Background(), statements[i].SQL); err != nil { //nolint:sqlclosecheck // It lasts as long as the database.
 			return s.explain(err)
 		}
 	}

@@ -10,9 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/proc"
@@ -28,8 +25,15 @@ func Mirror(ctx context.Context, parent, address string, env []string) (*Repo, e
 			return nil, agent.AsError(err, record.GitFailed)
 		}
 	}
-	return Open(ctx, dir, env)
+	mirror, err := Open(ctx, dir, env)
+	if err == nil {
+		mirror.mirrored = true
+	}
+	return mirror, err
 }
+
+// Mirrored reports whether the repository came from [Mirror], and so is nobody's checkout.
+func (r *Repo) Mirrored() bool { return r.mirrored }
 
 // makeMirror builds the clone aside, so that it is there whole or not at all.
 func makeMirror(ctx context.Context, dir, address string, env []string) error {
@@ -146,8 +150,8 @@ func (m *Remote) Fetch(ctx context.Context, commits, prefixes []string) error {
 		refspecs = append(refspecs, "+"+prefix+"*:"+prefix+"*")
 	}
 	// Two fetches would meet on the lock of a ref.
-	turn := flock.New(filepath.Join(m.repo.GitDir, "millrun-fetch"))
-	if _, err := turn.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+	turn, err := m.repo.takeTurn(ctx, fetchTurn)
+	if err != nil {
 		return err
 	}
 	defer turn.Close()
@@ -161,7 +165,7 @@ func (m *Remote) Fetch(ctx context.Context, commits, prefixes []string) error {
 			continue
 		}
 		// Under a ref it lasts, and tells the next fetch what need not be sent.
-		if err := m.fetch(ctx, "+"+commit+":"+ownRefs+"fetched/"+commit); err != nil {
+		if err := m.fetch(ctx, "+"+commit+":"+fetchedRefs+commit); err != nil {
 			return err
 		}
 	}

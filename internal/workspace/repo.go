@@ -33,6 +33,7 @@ type Repo struct {
 
 	// checkoutDir holds Root's HEAD. It differs from GitDir in a linked worktree.
 	checkoutDir string
+	mirrored    bool
 	program     string
 	env         []string
 	// trees remembers the tree of each resolved commit, to save a process.
