@@ -1,15 +1,20 @@
 package millrun
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"maps"
 	"os"
+	"path"
+	"slices"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/role"
 	"github.com/millrun/millrun/internal/spec"
 	"github.com/millrun/millrun/internal/step"
+	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
 )
@@ -20,6 +25,14 @@ func readChange(repo *workspace.Repo, name, ticket string) (*spec.Change, string
 	change, err := spec.ReadChange(os.DirFS(repo.Root), name)
 	if err != nil {
 		return nil, "", agent.AsError(err, record.InvalidInput)
+	}
+	// An archive can keep bytes that are not UTF-8, but no agent can be told them.
+	for _, file := range slices.Sorted(maps.Keys(change.Files)) {
+		if content := change.Files[file]; path.Ext(file) == ".md" {
+			if _, err := text.Read(bytes.NewReader(content), len(content)); err != nil {
+				return nil, "", agent.Errorf(record.InvalidInput, "%s of the change %s %v", file, name, err)
+			}
+		}
 	}
 	draft := change.Draft()
 	ticket = cmp.Or(ticket, "Implement "+name) + "\n\n" + draft.Proposal

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/millrun/millrun/agent"
@@ -11,6 +13,7 @@ import (
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/role"
 	"github.com/millrun/millrun/internal/step"
+	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
 )
 
@@ -65,6 +68,10 @@ const maxConcurrency = 256
 
 // ParseGraph reads a task graph from JSON, as a planner would give it.
 func ParseGraph(content string) (*record.Graph, error) {
+	content, err := text.Read(strings.NewReader(content), MaxGraph)
+	if err != nil {
+		return nil, invalidGraph(fmt.Errorf("it %w", err))
+	}
 	graph, err := role.ParseGraph(content)
 	return graph, invalidGraph(err)
 }
@@ -123,6 +130,9 @@ func (r *Runtime) Goal(ctx context.Context, objective string, opts *GoalOptions)
 		encoded, err := json.Marshal(opts.Graph)
 		if err != nil {
 			return nil, err
+		}
+		if len(encoded) > MaxGraph {
+			return nil, invalidGraph(fmt.Errorf("it is over the limit of %d MiB", MaxGraph>>20))
 		}
 		crew := step.Crew(performer.Roster, settings)
 		if r.roams(placement{queue: opts.Queue}) {

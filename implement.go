@@ -96,7 +96,7 @@ func (o *ImplementOptions) checkCombination() error {
 			return agent.Errorf(record.InvalidInput, "%s", rule.why)
 		}
 	}
-	return nil
+	return checkCount("repositories", len(o.Repositories))
 }
 
 func (o *ImplementOptions) layer() *config.Project {

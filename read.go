@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/store"
 	"github.com/millrun/millrun/record"
 )
@@ -17,6 +18,8 @@ func (r *Runtime) Get(ctx context.Context, id string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
+	_, err = flow.For(state)
+	state.Unresumable = agent.AsError(err, record.Incompatible)
 	return r.explained(ctx, state), nil
 }
 

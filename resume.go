@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"reflect"
 	"time"
 
 	"github.com/millrun/millrun/agent"
@@ -53,7 +54,8 @@ type ResumeOptions struct {
 	// Checks and Setup replace the run's unless they are nil.
 	Checks []string
 	Setup  []string
-	// Agent takes over every role, and Developer or Reviewer that one.
+	// Agent takes over every role, and Developer or Reviewer that one. A role that
+	// names no agent keeps its own, and changes only in the fields that are set.
 	Agent               string
 	Developer, Reviewer Role
 	// Limits that are not zero replace the run's. Budgets count from the run's start.
@@ -81,7 +83,7 @@ func (r *Runtime) Resume(ctx context.Context, id string, opts *ResumeOptions) (*
 		return nil, err
 	}
 	roles := map[string]Role{flow.AnyRole: {Agent: opts.Agent}, flow.Developer: opts.Developer, flow.Reviewer: opts.Reviewer}
-	maps.DeleteFunc(roles, func(_ string, role Role) bool { return role.Agent == "" })
+	maps.DeleteFunc(roles, func(_ string, role Role) bool { return reflect.ValueOf(role).IsZero() })
 	driver, err := r.engine.Resume(ctx, id, &flow.Request{
 		Roles: roles,
 		Now:   time.Now(), Answer: r.mask.String(opts.Answer), Note: r.mask.String(opts.Note), Revise: r.mask.String(opts.Revise),

@@ -56,7 +56,7 @@ func (r *Runtime) Run(ctx context.Context, prompt string, opts *RunOptions) (*Ru
 		return nil, err
 	}
 	flags := &config.Project{Limits: opts.Limits.layer()}
-	if err := flags.Validate(); err != nil {
+	if err := cmp.Or(flags.Validate(), checkCount("further directories", len(opts.AddDirs)), checkCount("fallback agents", len(opts.Fallback))); err != nil {
 		return nil, err
 	}
 	agents, err := r.roster()

@@ -16,6 +16,7 @@ import (
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/inspect"
 	"github.com/millrun/millrun/internal/roster"
+	"github.com/millrun/millrun/internal/shape"
 	"github.com/millrun/millrun/internal/step"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
@@ -25,6 +26,8 @@ import (
 const (
 	MaxTicket = 256 << 10
 	MaxPrompt = 8 << 20
+	MaxGraph  = 8 << 20
+	MaxSchema = shape.MaxSchema
 )
 
 // Limits bound a whole run. A zero field leaves the configured or default limit.
@@ -92,7 +95,15 @@ func checkPrompt(what, prompt string, maxBytes int) error {
 	case strings.TrimSpace(prompt) == "":
 		return agent.Errorf(record.InvalidInput, "the %s is empty", what).WithHint("say what you want done")
 	case !utf8.ValidString(prompt) || strings.ContainsRune(prompt, 0):
-		return agent.Errorf(record.InvalidInput, "the %s is not UTF-8 text", what)
+		return agent.Errorf(record.InvalidInput, "the %s is not UTF-8 text", what).WithHint("convert it to UTF-8")
+	}
+	return nil
+}
+
+// checkCount refuses a list that is longer than any real one.
+func checkCount(what string, count int) error {
+	if count > config.MaxList {
+		return agent.Errorf(record.InvalidInput, "there are %d %s; the limit is %d", count, what, config.MaxList)
 	}
 	return nil
 }
@@ -153,6 +164,9 @@ func admitHere(agents *roster.Roster, state *flow.State) error {
 
 // start admits a new run, and drives or queues it.
 func (r *Runtime) start(ctx context.Context, state *flow.State, performer *step.Performer, place placement, watch *Watch) (*Run, error) {
+	if err := checkCount("labels", len(place.labels)); err != nil {
+		return nil, err
+	}
 	if err := r.place(ctx, state, performer, place); err != nil {
 		return nil, err
 	}

@@ -2,8 +2,12 @@ package millrun
 
 import (
 	"context"
+	"strings"
 
+	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/forge"
+	"github.com/millrun/millrun/internal/text"
+	"github.com/millrun/millrun/record"
 )
 
 // IsIssueURL reports whether [Runtime.Implement] would take a ticket for the
@@ -21,4 +25,15 @@ func (r *Runtime) readTicket(ctx context.Context, ticket string) (content, addre
 	}
 	content, err = issue.Ticket(ctx, r.options.Env)
 	return content, issue.URL(), err
+}
+
+// plainTicket reads a ticket as a file is read, since a caller may pass on a file's bytes.
+func plainTicket(what, ticket string) (string, error) {
+	if len(ticket) <= MaxTicket {
+		var err error
+		if ticket, err = text.Read(strings.NewReader(ticket), MaxTicket); err != nil {
+			return "", agent.Errorf(record.InvalidInput, "the %s %v", what, err)
+		}
+	}
+	return ticket, checkPrompt(what, ticket, MaxTicket)
 }

@@ -41,7 +41,11 @@ func roleLayer(common Role, roles map[string]Role) map[string]config.Role {
 
 // newWorkflow returns a run that has not started, with its settings and base fixed.
 func (r *Runtime) newWorkflow(ctx context.Context, repo *workspace.Repo, request workflow) (*flow.State, *step.Performer, error) {
-	if err := checkPrompt(map[record.Kind]string{record.KindImplement: "ticket", record.KindGoal: "objective"}[request.kind], request.ticket, MaxTicket); err != nil {
+	if err := checkCount("folders in the scope", len(request.scope)); err != nil {
+		return nil, nil, err
+	}
+	ticket, err := plainTicket(map[record.Kind]string{record.KindImplement: "ticket", record.KindGoal: "objective"}[request.kind], request.ticket)
+	if err != nil {
 		return nil, nil, err
 	}
 	agents, err := r.roster()
@@ -57,14 +61,14 @@ func (r *Runtime) newWorkflow(ctx context.Context, repo *workspace.Repo, request
 		folder, _ := filepath.Rel(repo.Root, dir) // Git has just found the one from the other.
 		settings.Folder = filepath.ToSlash(folder)
 	}
-	state, err := r.newState(request.kind, request.id, repo.Root, request.ticket, settings)
+	state, err := r.newState(request.kind, request.id, repo.Root, ticket, settings)
 	if err != nil {
 		return nil, nil, err
 	}
 	if request.hosted {
 		state.Worktree = repo.Root
 	}
-	return state, &step.Performer{Roster: agents, Repos: []*workspace.Repo{repo}, Prompt: request.ticket}, settleBase(ctx, repo, state, cmp.Or(request.base, "HEAD"))
+	return state, &step.Performer{Roster: agents, Repos: []*workspace.Repo{repo}, Prompt: ticket}, settleBase(ctx, repo, state, cmp.Or(request.base, "HEAD"))
 }
 
 func workflowSettings(agents *roster.Roster, repo *workspace.Repo, flags *config.Project) (*record.Settings, error) {

@@ -103,6 +103,9 @@ func checkValues(req *Request) *Error {
 	}
 	// These become arguments, where a leading dash would make them flags.
 	for _, word := range []string{req.Model, req.Effort, req.Session.ID} {
+		if len(word) > maxMessage {
+			return Errorf(InvalidRequest, "%.40q… is over the limit of %d KiB for a model, an effort or a session", word, maxMessage>>10)
+		}
 		if strings.HasPrefix(word, "-") || strings.ContainsAny(word, "\x00\r\n") {
 			return Errorf(InvalidRequest, "%q cannot name a model, an effort or a session", word)
 		}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/millrun/millrun/internal/jsonline"
 	"github.com/millrun/millrun/internal/shape"
@@ -189,7 +190,7 @@ func (h *Host) finish(result *Result, failure *Error) *Error {
 	}
 	h.out.flush()
 	result.Text = h.out.clean(result.Text, MaxAnswer, &result.Truncated)
-	result.Model = h.out.mask.String(jsonline.ValidText(result.Model))
+	result.Model, result.Session.ID = h.out.clean(result.Model, maxMessage, new(bool)), h.out.clean(result.Session.ID, maxMessage, new(bool))
 	if result.Truncated {
 		h.out.send(Event{Type: Status, Level: Warning, Message: "the answer was cut to its size limit", Truncated: true})
 	}
@@ -198,6 +199,9 @@ func (h *Host) finish(result *Result, failure *Error) *Error {
 	if failure != nil {
 		var cut bool
 		failure = new(*failure)
+		if year := failure.ResetAt.Year(); year < 1 || year > 9999 { // JSON has no such time, so the run could not be stored.
+			failure.ResetAt = time.Time{}
+		}
 		failure.Message = h.out.clean(failure.Message, maxMessage, &cut)
 		failure.Hint = h.out.clean(failure.Hint, maxMessage, &cut)
 		h.out.send(Event{Type: ErrorEvent, Code: failure.Code, Message: failure.Message, Truncated: cut})

@@ -67,7 +67,11 @@ func (u Usage) Known() Amount {
 func (u Usage) Partial() Usage { return Usage{CostSource: CostUnknown, AtLeast: u.Known()} }
 
 // priced returns u with an unknown cost estimated from price, which may be nil.
+// Figures below zero would give a budget back, so they count as unknown.
 func (u Usage) priced(price *Price) Usage {
+	if a := u.Known(); min(a.InputTokens, a.CachedTokens, a.OutputTokens) < 0 || a.CostUSD < 0 {
+		return UnknownUsage()
+	}
 	u.CostSource = cmp.Or(u.CostSource, CostUnknown)
 	switch {
 	case price == nil || u.CostUSD != nil:

@@ -97,6 +97,8 @@ type Run struct {
 	Review    *Review    `json:"review,omitempty"`
 	Approvals []Approval `json:"approvals,omitempty"`
 	Notes     []Note     `json:"notes,omitempty"`
+	// Unresumable says why this program cannot drive the run: it is of another flow version.
+	Unresumable *agent.Error `json:"unresumable,omitempty"`
 	// Notices are things that a person should know but need not act on.
 	Notices []string `json:"notices,omitempty"`
 	// Findings are the guard's, about the tree of Receipt.

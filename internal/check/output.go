@@ -22,6 +22,7 @@ const (
 // output takes a command's output, of any size, in bounded memory.
 type output struct {
 	mu     sync.Mutex
+	masker *redact.Masker
 	stream *redact.Stream
 	// roots are the worktree's names, each ending in a separator.
 	roots []string
@@ -38,7 +39,7 @@ type output struct {
 }
 
 func newOutput(masker *redact.Masker, dir string, live func(string)) *output {
-	o := &output{stream: masker.Stream(), live: live, liveLeft: maxLive}
+	o := &output{masker: masker, stream: masker.Stream(), live: live, liveLeft: maxLive}
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil && filepath.IsAbs(dir) {
 		for _, root := range []string{resolved, filepath.Clean(dir)} {
 			o.roots = append(o.roots, "file://"+filepath.ToSlash(root)+"/", root+string(filepath.Separator))
@@ -114,6 +115,8 @@ func (o *output) tidy(line string) string {
 			}
 			return r
 		}, ansi.Strip(strings.ToValidUTF8(line[strings.LastIndexByte(line, '\r')+1:], "\uFFFD")))
+		// A secret that colour codes had cut in two is now whole.
+		line = o.masker.String(line)
 	}
 	for _, root := range o.roots {
 		line = strings.ReplaceAll(line, root, "")

@@ -7,15 +7,22 @@ import (
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/record"
+	"github.com/millrun/millrun/internal/text"
 )
 
-const operators = "&|;<>`\n"
+const (
+	operators = "&|;<>`\n"
+	maxCommand = 64 << 10
+)
 
 // Split cuts one command line into words. Quotes group words; a backslash
 // escapes a quote, a space, an operator or itself, and is otherwise kept.
 // Nothing is expanded, and unquoted shell syntax is refused. Leading NAME=value
 // words are returned too: they are the command's environment.
 func Split(line string) ([]string, error) {
+	if len(line) > maxCommand {
+		return nil, agent.Errorf(record.InvalidConfig, "the command %.40q… is over the limit of %d KiB", line, maxCommand>>10).WithHint("put it in a script")
+	}
 	line = strings.TrimSpace(line)
 	var (
 		words  []string
@@ -39,6 +46,9 @@ func Split(line string) ([]string, error) {
 		case strings.IndexByte(operators, c) >= 0 || strings.HasPrefix(line[i:], "$("):
 			return nil, agent.Errorf(record.InvalidConfig, "the command %q has shell syntax at %.8q, but runs without a shell", line, line[i:]).
 				WithHint("write separate checks, or name a shell: sh -c %s", quoted(line))
+		case text.Lookalike(line[i:]) != "":
+			return nil, agent.Errorf(record.InvalidConfig, "the command %q has %s", line, text.Lookalike(line[i:])).
+				WithHint("type it again; if the character is meant, put its word in straight quotes")
 		case c == ' ' || c == '\t':
 			if inWord {
 				words = append(words, word.String())

@@ -38,6 +38,8 @@ type app struct {
 	stream      string
 	diagnostics bool
 
+	// interrupted is closed by the first Ctrl-C.
+	interrupted <-chan struct{}
 	// status is the exit status of a command that returns no error.
 	status int
 }
@@ -47,7 +49,7 @@ func Main(args []string) int {
 	concealCredentials()
 	ctx, stop := interruptible()
 	defer stop()
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, interrupted: ctx.Done()}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)

@@ -9,8 +9,6 @@ import (
 	"github.com/millrun/millrun"
 )
 
-const maxGraphBytes = 8 << 20
-
 func (a *app) goalCommand() *cobra.Command {
 	var (
 		opts               millrun.GoalOptions
@@ -35,7 +33,7 @@ are merged, and the merged tree is verified before it becomes a branch.`,
 				return err
 			}
 			if plan != "" {
-				content, err := a.readFile(plan, maxGraphBytes)
+				content, err := a.readFile(plan, millrun.MaxGraph)
 				if err != nil {
 					return err
 				}

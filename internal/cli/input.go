@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/millrun/millrun"
+	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/text"
 )
 
@@ -32,7 +33,24 @@ func (a *app) request(what string, args []string, file string, maxBytes int) (st
 	return a.readFile(file, maxBytes)
 }
 
+// readFile gives way to an interrupt, since a terminal or a pipe may stay silent for ever.
 func (a *app) readFile(name string, maxBytes int) (string, error) {
+	var content string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		content, err = a.readToEnd(name, maxBytes)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return content, err
+	case <-a.interrupted:
+		return "", agent.Errorf(agent.Cancelled, "interrupted")
+	}
+}
+
+func (a *app) readToEnd(name string, maxBytes int) (string, error) {
 	file := a.stdin
 	if name == "-" {
 		name = "standard input"

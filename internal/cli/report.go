@@ -190,6 +190,9 @@ func (r *report) next(run *millrun.Run) {
 		commands = []string{"millrun replay " + run.ID + " --follow", "millrun cancel " + run.ID}
 	case run.Status == millrun.Succeeded && run.Branch == "":
 		return
+	case run.Unresumable != nil:
+		r.linef("\n%v", run.Unresumable)
+		return
 	case run.Status == millrun.Succeeded:
 		commands = append(commands, deliveryCommands(run)...)
 	case wait == nil && run.Error != nil && (run.Error.Code == record.NoProgress || run.Error.Code == record.AttemptsExhausted):

@@ -8,8 +8,6 @@ import (
 	"github.com/millrun/millrun"
 )
 
-const maxSchemaBytes = 1 << 20
-
 func (a *app) runCommand() *cobra.Command {
 	var (
 		opts         millrun.RunOptions
@@ -31,7 +29,7 @@ The answer goes to standard output, and progress to standard error.`,
 				return err
 			}
 			if schema != "" {
-				content, err := a.readFile(schema, maxSchemaBytes)
+				content, err := a.readFile(schema, millrun.MaxSchema)
 				if err != nil {
 					return err
 				}

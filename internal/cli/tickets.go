@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/config"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
 )
@@ -20,6 +21,9 @@ import (
 func (a *app) severalTickets(args, files []string) (tickets []string, err error) {
 	if len(args) > 0 && len(files) > 0 {
 		return nil, usagef("give the tickets either as arguments or with -f, not both")
+	}
+	if count := len(args) + len(files); count > config.MaxList {
+		return nil, usagef("there are %d tickets; the limit is %d", count, config.MaxList)
 	}
 	for _, arg := range args {
 		// An unquoted sentence must not start a paid run for each of its words.

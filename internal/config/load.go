@@ -97,6 +97,11 @@ type source struct {
 }
 
 func read[T User | Project](path string, into *T) (source, error) {
+	_, inRepository := any(into).(*Project)
+	// A clone may link the name to a pipe or a terminal, which would never end.
+	if info, err := os.Stat(path); inRepository && err == nil && !info.Mode().IsRegular() {
+		return source{}, agent.Errorf(record.InvalidConfig, "%s is not a regular file", path)
+	}
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return source{}, err
@@ -108,7 +113,6 @@ func read[T User | Project](path string, into *T) (source, error) {
 	if err != nil {
 		return source{}, agent.Errorf(record.InvalidConfig, "%s %v", path, err)
 	}
-	_, inRepository := any(into).(*Project)
 	s := source{path, []byte(content), inRepository}
 	if err := toml.NewDecoder(bytes.NewReader(s.text)).DisallowUnknownFields().Decode(into); err != nil {
 		return s, s.explain(err)
@@ -125,11 +129,17 @@ func (s source) explain(err error) error {
 	if !ok {
 		return agent.Errorf(record.InvalidConfig, "%s: %v", s.path, err)
 	}
-	line, _ := decode.Position()
+	line, column := decode.Position()
+	rest := s.lineText(line)
+	rest = rest[min(max(column-1, 0), len(rest)):]
 	// The decoder has no position for a list inside a list.
 	line = max(line, s.keyLines()[strings.ToLower(strings.Join(decode.Key(), "."))])
 	message := strings.TrimPrefix(decode.Error(), "toml: ")
-	if _, goType, ok := strings.Cut(message, " of type "); ok {
+	if lookalike := text.Lookalike(rest); lookalike != "" {
+		message = lookalike
+	} else if strings.HasPrefix(message, "invalid escape") {
+		message += ": double a backslash, or use single quotes"
+	} else if _, goType, ok := strings.Cut(message, " of type "); ok {
 		message = "this value must be " + describe(goType)
 	} else if strings.HasPrefix(message, "cannot store an array table") {
 		message = "no key takes a [[list of tables]]: use single brackets, or key = value"
@@ -173,8 +183,12 @@ func describe(goType string) string {
 }
 
 func (s source) line(number int) string {
+	return fmt.Sprintf("%d | %s", number, text.Cut(s.lineText(number), 200))
+}
+
+func (s source) lineText(number int) string {
 	lines := strings.Split(string(s.text), "\n")
-	return fmt.Sprintf("%d | %s", number, text.Cut(lines[min(max(number, 1), len(lines))-1], 200))
+	return lines[min(max(number, 1), len(lines))-1]
 }
 
 // report returns the first problem with a key that the file sets, with its line.

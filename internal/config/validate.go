@@ -26,6 +26,9 @@ const (
 	durationForm = `a time with its unit, in quotes, such as "90s", "30m" or "2h"`
 )
 
+// MaxList is the most entries in any list of settings.
+const MaxList = 1000
+
 // RunRole stands for an in-place run wherever roles are listed.
 const RunRole = "run"
 
@@ -57,7 +60,14 @@ func (ps *problems) oneOf(key, value string, allowed ...string) {
 	}
 }
 
+func (ps *problems) list(key string, entries []string) {
+	if len(entries) > MaxList {
+		ps.addf(key, "has %d entries; the limit is %d", len(entries), MaxList)
+	}
+}
+
 func (ps *problems) commands(key string, lines []string) {
+	ps.list(key, lines)
 	for _, line := range lines {
 		if _, err := check.Split(line); err != nil {
 			ps.addf(key, "has a command that cannot be run: %v", err)
@@ -79,6 +89,7 @@ func (p *Project) problems() problems {
 	var ps problems
 	ps.commands("checks", p.Checks)
 	ps.commands("setup", p.Setup)
+	ps.list("copy", p.Copy)
 	for _, pattern := range p.Copy {
 		if !filepath.IsLocal(pattern) {
 			ps.addf("copy", "has %q, which is not a path inside the repository", pattern)
@@ -88,6 +99,7 @@ func (p *Project) problems() problems {
 		if !slices.Contains(roleNames(), name) {
 			ps.addf("roles."+name, "is not a role; the roles are: %s", strings.Join(roleNames(), ", "))
 		}
+		ps.list("roles."+name+".fallback", p.Roles[name].Fallback)
 	}
 
 	const positive = "above 0; leave it out for no limit"

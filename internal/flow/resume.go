@@ -1,7 +1,9 @@
 package flow
 
 import (
+	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -83,19 +85,8 @@ func (r *Request) reopen(s *State, writer string) error {
 			delete(p.Seats, step)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Settings.Roles)) {
-		role, named := r.Roles[name]
-		if !named {
-			role = r.Roles[AnyRole]
-		}
-		if old := s.Settings.Roles[name]; role.Agent != "" && (role.Agent != old.Agent || role.Model != old.Model) {
-			role.Fallback = old.Fallback
-			s.Settings = new(*s.Settings)
-			s.Settings.Roles = maps.Clone(s.Settings.Roles)
-			s.Settings.Roles[name] = role
-			s.SetSeat(name, Seat{Reply: p.Seats[name].Reply, Heard: p.Seats[name].Heard})
-			s.Notice("the %s changed on resume: from %s to %s", name, old.Agent, strings.TrimSpace(role.Agent+" "+role.Model))
-		}
+	if err := r.recast(s); err != nil {
+		return err
 	}
 	p.Failure, p.Hold, p.HoldCause = nil, nil, nil
 
@@ -104,6 +95,35 @@ func (r *Request) reopen(s *State, writer string) error {
 		s.Settings = new(*s.Settings)
 		s.Settings.Limits = limits
 		s.Notice("limits changed on resume: from (%s) to (%s)", old, limits)
+	}
+	return nil
+}
+
+// recast gives the run the roles that are asked for.
+func (r *Request) recast(s *State) error {
+	for _, name := range slices.Sorted(maps.Keys(r.Roles)) {
+		if _, has := s.Settings.Roles[name]; !has && name != AnyRole {
+			return agent.Errorf(record.InvalidInput, "run %s has no %s", s.ID, name).WithHint("to change the agent of every role, use --agent")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Settings.Roles)) {
+		old, asked := s.Settings.Roles[name], r.Roles[name]
+		role := old
+		if named := cmp.Or(asked.Agent, r.Roles[AnyRole].Agent); named != "" && (named != old.Agent || asked.Model != old.Model) {
+			role = record.Role{Agent: named, Fallback: old.Fallback}
+		}
+		role.Model, role.Effort, role.StrongerModel = cmp.Or(asked.Model, role.Model), cmp.Or(asked.Effort, role.Effort), cmp.Or(asked.StrongerModel, role.StrongerModel)
+		if asked.Fallback != nil {
+			role.Fallback = asked.Fallback
+		}
+		if reflect.DeepEqual(role, old) {
+			continue
+		}
+		s.Settings = new(*s.Settings)
+		s.Settings.Roles = maps.Clone(s.Settings.Roles)
+		s.Settings.Roles[name] = role
+		s.SetSeat(name, Seat{Reply: s.Progress.Seats[name].Reply, Heard: s.Progress.Seats[name].Heard})
+		s.Notice("the %s changed on resume: from %s to %s", name, old.Agent, strings.Join(strings.Fields(role.Agent+" "+role.Model+" "+role.Effort), " "))
 	}
 	return nil
 }

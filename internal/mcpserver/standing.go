@@ -132,7 +132,7 @@ func (s *server) next(run *millrun.Run) string {
 		return "Call watch. " + s.lifetime()
 	case run.Status == millrun.Succeeded:
 		return s.afterSuccess(run)
-	case s.ReadOnly || s.reserved(run) != "":
+	case s.ReadOnly || s.reserved(run) != "" || run.Unresumable != nil:
 		return "The run has stopped, and only the user can continue it. " + tellUser
 	case run.Status == millrun.Cancelled:
 		return "Its edits are kept. Call resume only if the work is still wanted."

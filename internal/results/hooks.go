@@ -52,6 +52,15 @@ func installHooks(home, dir string, env []string) ([]string, error) {
 	return entries, in.err
 }
 
+// hookParent returns where the hooks go. Their path becomes part of GOFLAGS,
+// NODE_OPTIONS and PATH, which have no way to escape these characters.
+func hookParent(temp string) string {
+	if runtime.GOOS != "windows" && strings.ContainsAny(temp, "'\":\\\n") {
+		return "/tmp"
+	}
+	return temp
+}
+
 func digest(s string) string {
 	sum := sha256.Sum256([]byte(s))
 	return hex.EncodeToString(sum[:6])

@@ -39,7 +39,7 @@ type Listener struct {
 // removes Gradle's old reports, without which Gradle would not test again.
 // The caller must call [Listener.Close].
 func Listen(dir string, env []string, masker *redact.Masker) (*Listener, error) {
-	home, err := os.MkdirTemp("", "millrun-check-")
+	home, err := os.MkdirTemp(hookParent(os.TempDir()), "millrun-check-")
 	if err != nil {
 		return nil, err
 	}

@@ -85,7 +85,7 @@ func (t *tally) add(test Test) {
 	if len(test.ID) > maxID {
 		test.ID = cut(test.ID, maxID) + digest(test.ID)
 	}
-	test.Name = cut(t.masker.String(test.Name), maxID)
+	test.Name = cut(t.masker.String(strings.ToValidUTF8(test.Name, "\uFFFD")), maxID)
 	old, known := t.tests[test.ID]
 	switch {
 	case known && (old.Status == Failed || test.Status == Skipped):

@@ -1,6 +1,7 @@
 package role
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -158,18 +160,21 @@ var notAnEdit = sync.OnceValue(func() *regexp.Regexp {
 func blank(s string) bool { return strings.TrimSpace(s) == "" }
 
 // Slug turns the name that a plan gives itself into one that is safe for a
-// branch or a folder. Mending a name is not worth a repair turn.
+// branch or a folder, in any script. Mending a name is not worth a repair turn.
 func Slug(name string) string {
 	const longest = 60
+	var previous rune
+	// Only Latin letters read well without their marks.
 	unaccented := strings.Map(func(r rune) rune {
-		if unicode.Is(unicode.Mn, r) {
+		if unicode.IsMark(r) && (previous < utf8.RuneSelf || !unicode.IsLetter(previous)) || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
 			return -1
+		}
+		if !unicode.IsMark(r) {
+			previous = r
 		}
 		return unicode.ToLower(r)
 	}, norm.NFD.String(name))
-	slug := strings.Join(strings.FieldsFunc(unaccented, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }), "-")
-	if slug = strings.TrimRight(slug[:min(len(slug), longest)], "-"); slug == "" {
-		return "change"
-	}
-	return slug
+	words := strings.FieldsFunc(norm.NFC.String(unaccented), func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) })
+	slug := strings.Join(words, "-")
+	return cmp.Or(strings.TrimRight(strings.ToValidUTF8(slug[:min(len(slug), longest)], ""), "-"), "change")
 }

@@ -82,13 +82,23 @@ func ParseGraph(content string) (*record.Graph, error) {
 	}
 	value, err := schema.Extract(content)
 	if err != nil {
-		return nil, err
+		// Extract's words are for a model.
+		return nil, cmp.Or(shape.CheckSyntax(withoutProse(content)), errors.New(strings.Replace(err.Error(), "the answer", "it", 1)))
 	}
 	// A misspelt "dependencies" would otherwise start a task too early, in silence.
 	decoder := json.NewDecoder(strings.NewReader(string(value)))
 	decoder.DisallowUnknownFields()
 	graph := &record.Graph{}
 	return graph, decoder.Decode(graph)
+}
+
+// withoutProse returns the outermost braces and what they hold, on the same lines.
+func withoutProse(content string) string {
+	start, end := strings.IndexByte(content, '{'), strings.LastIndexByte(content, '}')
+	if start < 0 || end < start {
+		return content
+	}
+	return strings.Repeat("\n", strings.Count(content[:start], "\n")) + content[start:end+1]
 }
 
 // DecodeGraph is [OrderGraph] for a reply that matches the planner's schema.

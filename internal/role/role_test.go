@@ -169,7 +169,9 @@ func TestOnlyEditsArePlanned(t *testing.T) {
 
 func TestSlug(t *testing.T) {
 	for name, want := range map[string]string{
-		"Add Café menu!": "add-cafe-menu", "../--x.lock": "x-lock", "日本": "change", strings.Repeat("a", 59) + " b": strings.Repeat("a", 59),
+		"Add Café menu!": "add-cafe-menu", "../--x.lock": "x-lock", "🎉\ufe0f!": "change", strings.Repeat("a", 59) + " b": strings.Repeat("a", 59),
+		"添加 API 分页。": "添加-api-分页", "\u202bأضف الطرح؟": "أضف-الطرح", "Новыи\u0306 отчёт": "новый-отчёт", "हिंदी": "हिंदी",
+		"a" + strings.Repeat("日", 30): "a" + strings.Repeat("日", 19),
 	} {
 		if got := Slug(name); got != want {
 			t.Errorf("Slug(%q) = %q, want %q", name, got, want)

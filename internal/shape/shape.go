@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,13 +18,20 @@ type Schema struct {
 	source   jsontext.Value
 	root     *jsonschema.Schema
 	resolved *jsonschema.Resolved
+	links    *links
 }
+
+// MaxSchema is the most bytes in a schema.
+const MaxSchema = 1 << 20
 
 // Compile reads a self-contained schema of draft 2020-12 or draft-07.
 func Compile(schema []byte) (*Schema, error) {
+	if len(schema) > MaxSchema {
+		return nil, fmt.Errorf("it is over the limit of %d MiB", MaxSchema>>20)
+	}
 	source, err := jsontext.AppendFormat(nil, schema)
 	if err != nil {
-		return nil, err
+		return nil, CheckSyntax(string(schema))
 	}
 	s := &Schema{source: source, root: new(jsonschema.Schema)}
 	if s.source.Kind() != '{' {
@@ -44,48 +50,8 @@ func Compile(schema []byte) (*Schema, error) {
 	}, draft) {
 		return nil, fmt.Errorf("unknown $schema %q", draft)
 	}
-	return s, s.check(s.root)
-}
-
-// check refuses what the validator accepts but no answer could survive: a
-// misspelt type, or a reference that leads straight back to itself.
-func (s *Schema) check(node *jsonschema.Schema) error {
-	if node == nil {
-		return nil
-	}
-	for _, name := range append([]string{node.Type}, node.Types...) {
-		if !slices.Contains([]string{"", "object", "array", "string", "number", "integer", "boolean", "null"}, name) {
-			return fmt.Errorf("unknown type %q", name)
-		}
-	}
-	if slices.Contains(s.applicable(s.inPlace(node)), node) {
-		return errors.New("a $ref refers to itself")
-	}
-	children := slices.Concat(node.AllOf, node.AnyOf, node.OneOf, node.PrefixItems, []*jsonschema.Schema{node.Items, node.AdditionalProperties})
-	for _, named := range []map[string]*jsonschema.Schema{node.Properties, node.Defs, node.Definitions} {
-		for _, child := range named {
-			children = append(children, child)
-		}
-	}
-	for _, child := range children {
-		if err := s.check(child); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// inPlace returns the schemas that node applies to the same value.
-func (s *Schema) inPlace(node *jsonschema.Schema) []*jsonschema.Schema {
-	var target *jsonschema.Schema
-	if name, ok := strings.CutPrefix(node.Ref, "#/$defs/"); ok {
-		target = s.root.Defs[name]
-	} else if name, ok := strings.CutPrefix(node.Ref, "#/definitions/"); ok {
-		target = s.root.Definitions[name]
-	} else if node.Ref == "#" {
-		target = s.root
-	}
-	return slices.Concat(node.AllOf, node.AnyOf, node.OneOf, []*jsonschema.Schema{target, node.If, node.Then, node.Else, node.Not})
+	s.links = newLinks(s.root)
+	return s, s.links.check()
 }
 
 // applicable returns nodes and all that they apply in place, without nils.
@@ -94,7 +60,7 @@ func (s *Schema) applicable(nodes []*jsonschema.Schema) []*jsonschema.Schema {
 	for i := 0; i < len(nodes); i++ {
 		if node := nodes[i]; node != nil && !slices.Contains(all, node) {
 			all = append(all, node)
-			nodes = append(nodes, s.inPlace(node)...)
+			nodes = append(nodes, s.links.inPlace(node)...)
 		}
 	}
 	return all

@@ -66,9 +66,28 @@ func TestCompileRefuses(t *testing.T) {
 	for _, source := range []string{
 		`{`, `[]`, `{"type":"text"}`, `{"required":1}`, `{"pattern":"("}`, `{"$ref":"#"}`, `{"$ref":"other.json"}`,
 		`{"$defs":{"a":{"allOf":[{"$ref":"#/$defs/a"}]}}}`, `{"$schema":"http://json-schema.org/draft-04/schema#"}`,
+		`{"$id":"https://example.com/a","not":{"$ref":"a"}}`, `{"$dynamicAnchor":"a","$dynamicRef":"#a"}`, `{"dependentSchemas":{"a":{"$ref":"#"}}}`,
 	} {
 		if _, err := shape.Compile([]byte(source)); err == nil {
 			t.Errorf("Compile(%s) succeeded", source)
+		}
+	}
+}
+
+func TestEveryKindOfReferenceIsFollowed(t *testing.T) {
+	t.Parallel()
+	for _, source := range []string{
+		`{"$defs":{"a/b c":{"type":"integer"}},"items":{"$ref":"#/$defs/a~1b%20c"}}`,
+		`{"$defs":{"a":{"$anchor":"n","type":"integer"}},"items":{"$ref":"#n"}}`,
+		`{"$id":"https://example.com/list","$defs":{"a":{"$id":"n","$ref":"#/$defs/a","$defs":{"a":{"type":"integer"}}}},"items":{"$ref":"n"}}`,
+		`{"$id":"urn:example:list","type":["array","integer"],"items":{"$ref":"urn:example:list"}}`,
+		`{"$dynamicAnchor":"a","type":["array","integer"],"items":{"$dynamicRef":"#a"}}`,
+		`{"$schema":"http://json-schema.org/draft-07/schema#","definitions":{"a":{"$id":"#n","type":"integer"}},"items":{"$ref":"#n"}}`,
+	} {
+		schema := compile(t, source)
+		_, good := schema.Extract(`[1]`)
+		if _, bad := schema.Extract(`["a"]`); good != nil || bad == nil {
+			t.Errorf("%s: a number gave %v, and a string %v", source, good, bad)
 		}
 	}
 }

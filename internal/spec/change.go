@@ -57,9 +57,15 @@ func ReadChange(tree fs.FS, name string) (*Change, error) {
 
 func readChange(tree fs.FS, name string) (*Change, error) {
 	c := &Change{Name: name, Files: map[string][]byte{}}
+	total := 0
 	return c, fs.WalkDir(tree, c.dir(), func(file string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			c.Files[strings.TrimPrefix(file, c.dir()+"/")], err = readFile(tree, file)
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := readDocument(tree, file)
+		c.Files[strings.TrimPrefix(file, c.dir()+"/")] = content
+		if total += len(content); total > maxChangeBytes {
+			return fmt.Errorf("%s is larger than %d MiB", c.dir(), maxChangeBytes>>20)
 		}
 		return err
 	})

@@ -31,7 +31,7 @@ type mainSpec struct {
 // readSpec returns nil if the capability has no spec.
 func readSpec(tree fs.FS, capability string) (*mainSpec, error) {
 	name := specPath(capability)
-	content, err := readFile(tree, name)
+	content, err := readDocument(tree, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		// A git tree does not show what lies behind a link.
 		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {

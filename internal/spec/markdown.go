@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -78,7 +80,7 @@ func trim(s string) string { return strings.TrimFunc(s, isSpace) }
 func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
 
 // fold makes names equal that are near misses of each other.
-func fold(name string) string { return strings.ToLower(oneLine(name)) }
+func fold(name string) string { return strings.ToLower(norm.NFC.String(oneLine(name))) }
 
 func cutPrefixFold(s, prefix string) (string, bool) {
 	if len(s) >= len(prefix) && strings.EqualFold(s[:len(prefix)], prefix) {

@@ -7,6 +7,7 @@
 package spec
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,7 +30,8 @@ const (
 	archiveDir = changesDir + "/archive"
 	specFile   = "spec.md"
 
-	maxFileBytes = 32 << 20
+	maxFileBytes   = 32 << 20
+	maxChangeBytes = 128 << 20
 )
 
 // Level says how much a [Problem] matters.
@@ -125,6 +127,16 @@ func readFile(tree fs.FS, name string) ([]byte, error) {
 	content, err := fs.ReadFile(tree, name)
 	if content == nil {
 		content = []byte{}
+	}
+	return content, err
+}
+
+// readDocument is readFile that refuses Markdown in UTF-16, in which OpenSpec
+// would find no heading and no task, and say nothing.
+func readDocument(tree fs.FS, name string) ([]byte, error) {
+	content, err := readFile(tree, name)
+	if before, _, wide := bytes.Cut(content, []byte{0}); wide && path.Ext(name) == ".md" {
+		return nil, fmt.Errorf("%s is not UTF-8 text at line %d: save it as UTF-8, which is all that OpenSpec reads", name, 1+bytes.Count(before, []byte("\n")))
 	}
 	return content, err
 }

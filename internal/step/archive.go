@@ -149,7 +149,7 @@ const messageWidth = 72
 
 // subject is the request's first line or, if that is too long for one, the plan's name.
 func subject(request, name string) string {
-	line := strings.TrimRight(text.Title(request, 1000), ".:")
+	line := strings.TrimRight(text.Title(request, 1000), ".:。：")
 	if line == "" || utf8.RuneCountInString(line) > messageWidth {
 		line = strings.ReplaceAll(name, "-", " ")
 	}

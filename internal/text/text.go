@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding"
 	utf "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 )
 
 // Read returns a file's text, without a byte order mark and with LF line ends.
@@ -19,15 +20,20 @@ import (
 func Read(r io.Reader, maxBytes int) (string, error) {
 	decoder := transform.Chain(utf.BOMOverride(transform.Nop), encoding.UTF8Validator)
 	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, decoder), int64(maxBytes)+1))
+	read := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content))
+	// What was read ends at the first byte that is not UTF-8.
+	before, _, binary := strings.Cut(read, "\x00")
 	switch {
-	case errors.Is(err, encoding.ErrInvalidUTF8) || strings.ContainsRune(string(content), 0):
-		return "", errors.New("is not UTF-8 text: save it as UTF-8")
+	case binary || errors.Is(err, encoding.ErrInvalidUTF8):
+		return "", fmt.Errorf("is not UTF-8 text at line %d: save it as UTF-8", 1+strings.Count(before, "\n"))
 	case err != nil:
 		return "", fmt.Errorf("cannot be read: %w", err)
+	case len(content) > maxBytes && maxBytes >= 1<<20:
+		return "", fmt.Errorf("is over the limit of %d MiB", maxBytes>>20)
 	case len(content) > maxBytes:
 		return "", fmt.Errorf("is over the limit of %d KiB", maxBytes>>10)
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content)), nil
+	return read, nil
 }
 
 // Cut shortens s to at most limit bytes, marking the cut with an ellipsis.
@@ -70,7 +76,7 @@ func Line(s string, limit int) string {
 }
 
 // Title returns the [Line] that names a ticket: its first, past any front matter
-// and without Markdown's marks.
+// and without Markdown's marks, with accents composed.
 func Title(s string, limit int) string {
 	if rest, opens := strings.CutPrefix(strings.TrimSpace(s), "---\n"); opens {
 		if matter, body, closes := strings.Cut(rest, "\n---"); closes {
@@ -80,5 +86,17 @@ func Title(s string, limit int) string {
 			}
 		}
 	}
-	return Line(strings.Trim(Line(s, 4*limit), "#*- "), limit)
+	return Line(norm.NFC.String(strings.Trim(Line(s, 4*limit), "#*- ")), limit)
+}
+
+// Lookalike says what is wrong if s starts with one of the characters that word
+// processors and web pages put for a quote or a space. Otherwise it returns "".
+func Lookalike(s string) string {
+	switch r, _ := utf8.DecodeRuneInString(s); {
+	case strings.ContainsRune("“”„‘’", r):
+		return fmt.Sprintf("a curly quote (%c) in place of a straight one", r)
+	case r != ' ' && unicode.Is(unicode.Zs, r):
+		return fmt.Sprintf("a no-break or wide space (%U) in place of a plain one", r)
+	}
+	return ""
 }

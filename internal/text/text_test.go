@@ -7,7 +7,7 @@ import (
 )
 
 func TestRead(t *testing.T) {
-	const notText = "is not UTF-8 text: save it as UTF-8"
+	const notText = "is not UTF-8 text at line 1: save it as UTF-8"
 	for _, tt := range []struct{ name, file, want string }{
 		{"empty", "", ""},
 		{"line ends", "a\r\nb\rc\n", "a\nb\nc\n"},
@@ -16,6 +16,7 @@ func TestRead(t *testing.T) {
 		{"UTF-16, big end first", "\xfe\xff\x00\xe9", "é"},
 		{"UTF-16 without a mark", "a\x00b\x00", notText},
 		{"Latin-1", "caf\xe9 ", notText},
+		{"Latin-1 further down", "a\r\nb\rcaf\xe9\nd", "is not UTF-8 text at line 3: save it as UTF-8"},
 		{"Latin-1 after a mark", "\xef\xbb\xbfcaf\xe9 ", notText},
 		{"at the limit", strings.Repeat("é", 512), strings.Repeat("é", 512)},
 		{"over the limit", strings.Repeat("é", 513), "is over the limit of 1 KiB"},
