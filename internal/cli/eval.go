@@ -81,7 +81,7 @@ func (a *app) evaluate(ctx context.Context, f *evalFlags, args []string) error {
 	}
 	var found *eval.Report
 	if f.report {
-		found, err = eval.Read(suite, opts)
+		found, err = eval.Read(ctx, suite, opts)
 	} else {
 		a.narrateEval(opts)
 		found, err = eval.Run(ctx, suite, opts)

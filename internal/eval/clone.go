@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/fspath"
 	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/internal/workspace"
@@ -25,9 +26,15 @@ type clone struct {
 	base workspace.Revision
 }
 
-// clone makes one in dir, in place of whatever is there.
-func (l *lab) clone(ctx context.Context, t *ticket, dir string) (*clone, error) {
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
+// worktree is beside the clone, whose own files are thus out of reach of whoever may write it.
+func (c *clone) worktree() *workspace.Worktree {
+	return c.Worktree(filepath.Join(filepath.Dir(c.Root), "work"))
+}
+
+// clone makes one under folder, in place of whatever is there.
+func (l *lab) clone(ctx context.Context, t *ticket, folder string) (*clone, error) {
+	dir := filepath.Join(folder, "repo")
+	if err := errors.Join(l.remove(ctx, folder), os.MkdirAll(dir, 0o700)); err != nil {
 		return nil, err
 	}
 	format := "sha1"
@@ -50,13 +57,28 @@ func (l *lab) clone(ctx context.Context, t *ticket, dir string) (*clone, error) 
 			return nil, err
 		}
 	}
-	return l.openClone(ctx, dir)
+	return l.openClone(ctx, folder)
 }
 
-func (l *lab) openClone(ctx context.Context, dir string) (*clone, error) {
+// remove deletes a clone's folder, whole or half made.
+func (l *lab) remove(ctx context.Context, folder string) error {
+	if os.RemoveAll(filepath.Join(folder, "work")) != nil {
+		// A worktree's own removal copes with read-only folders.
+		if c, err := l.openClone(context.WithoutCancel(ctx), folder); err == nil {
+			_ = c.worktree().Remove(ctx) // What is left is reported below.
+		}
+	}
+	return os.RemoveAll(folder)
+}
+
+func (l *lab) openClone(ctx context.Context, folder string) (*clone, error) {
+	dir := filepath.Join(folder, "repo")
 	repo, err := workspace.Open(ctx, dir, l.env)
 	if err != nil {
 		return nil, err
+	}
+	if !fspath.Holds(folder, repo.Root) { // Git has found one that holds our home.
+		return nil, agent.Errorf(record.GitFailed, "the repository %s is gone", dir)
 	}
 	base, err := repo.Resolve(ctx, "HEAD")
 	return &clone{repo, base}, err

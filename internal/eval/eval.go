@@ -37,34 +37,37 @@ type Options struct {
 }
 
 // parent returns the folder that holds all evaluations.
-func (o *Options) parent() (string, error) {
+func (o *Options) parent(ctx context.Context) (string, error) {
 	home := config.Home(o.Env)
-	if home == "" {
-		return "", agent.Errorf(record.StoreFailed, "there is no home directory for millrun's state").WithHint("set MILLRUN_HOME")
-	}
 	dir, err := filepath.Abs(filepath.Join(home, "evals"))
 	if err != nil {
 		return "", err
 	}
-	// A home may lie inside a repository.
-	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)); err != nil {
-		return "", err
+	if _, err := os.Stat(dir); err != nil || home == "" {
+		// A runtime knows how to make the home private, or why there can be none.
+		runtime, err := millrun.Open(ctx, &millrun.Options{Env: o.Env})
+		if err != nil {
+			return "", err
+		}
+		if err := errors.Join(runtime.Close(), os.MkdirAll(dir, 0o700)); err != nil {
+			return "", err
+		}
 	}
 	return filepath.EvalSymlinks(dir)
 }
 
-func (o *Options) folder(suite *Suite) (string, error) {
+func (o *Options) folder(ctx context.Context, suite *Suite) (string, error) {
 	id := cmp.Or(o.ID, suite.Name)
 	if !validName(id) {
 		return "", agent.Errorf(record.InvalidInput, "%q cannot name an evaluation", id).WithHint("use %s", nameForm)
 	}
-	parent, err := o.parent()
+	parent, err := o.parent(ctx)
 	return filepath.Join(parent, id), err
 }
 
 // Read reports on an evaluation as it stands, without disturbing a live one.
-func Read(suite *Suite, opts *Options) (*Report, error) {
-	dir, err := opts.folder(suite)
+func Read(ctx context.Context, suite *Suite, opts *Options) (*Report, error) {
+	dir, err := opts.folder(ctx, suite)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +98,7 @@ func Run(ctx context.Context, suite *Suite, opts *Options) (*Report, error) {
 	if err := suite.checkRunnable(); err != nil {
 		return nil, err
 	}
-	dir, err := opts.folder(suite)
+	dir, err := opts.folder(ctx, suite)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +117,7 @@ func Run(ctx context.Context, suite *Suite, opts *Options) (*Report, error) {
 	if e.lab, err = newLab(ctx, suite, dir, opts.Env); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(proc.Reap(ctx, e.tag()), os.RemoveAll(filepath.Join(dir, judgeFolder))); err != nil {
+	if err := errors.Join(proc.Reap(ctx, e.tag()), e.remove(ctx, filepath.Join(dir, judgeFolder))); err != nil {
 		return nil, err
 	}
 	if err := e.begin(ctx); err != nil {

@@ -251,3 +251,32 @@ func TestInterruptedThenChanged(t *testing.T) {
 		}
 	}
 }
+
+func TestABrokenMachineBlamesNobody(t *testing.T) {
+	s := newStage(t, "")
+	service := filepath.Join(t.TempDir(), "up")
+	restart := func() { gittest.Write(t, filepath.Dir(service), map[string]string{"up": ""}) }
+	ticket := strings.Replace(oneTicket, "accept = [", fmt.Sprintf(`accept = ["test -e '%s'", `, service), 1)
+	suite := load(t, suiteIn(t, "budget.time = '1h'\n"+ticket+"solution = 'right'\n"+bare("a", solve)+bare("b", pretend)))
+	restart()
+	s.opts.OnStart = func(Slot, int, int) { os.Remove(service) }
+	if _, err := Run(t.Context(), suite, s.opts); !errors.Is(err, record.SetupFailed) {
+		t.Fatalf("with the checks' service down: %v", err)
+	}
+	restart()
+	s.opts.OnStart = nil
+	wantTrials(t, s.run(t, suite), "a accepted", "b false_done")
+	if s.calls.Load() != 4 {
+		t.Errorf("%d calls, want two for each trial", s.calls.Load())
+	}
+}
+
+// Whatever an agent leaves behind is judged, and does not stop the evaluation.
+func TestOddResults(t *testing.T) {
+	s := newStage(t, "")
+	r := s.run(t, load(t, suiteIn(t, "budget.time = '1h'\n"+oneTicket+"regression = ['sh test.sh']\nrestore = ['test.sh']\n"+
+		bare("unlinks", "rm .git; "+solve)+bare("nests", "rm .git; git init -q; "+solve)+bare("empties", "rm -rf ./* .git")+
+		bare("obstructs", "rm test.sh; mkdir test.sh acce''pt.sh; touch test.sh/x acce''pt.sh/x; "+solve)+
+		bare("links", "ln -s kept.txt acce''pt.sh; "+solve)+bare("locks", "mkdir -p a/b; touch a/b/c; chmod 555 a/b a; "+solve))))
+	wantTrials(t, r, "unlinks failed", "nests accepted", "empties failed", "obstructs accepted", "links accepted", "locks accepted")
+}

@@ -66,8 +66,8 @@ type candidate struct {
 // file enters a repository that an agent has, and removes it before it returns.
 func (l *lab) judge(ctx context.Context, t *ticket, c candidate) (_ *Verdict, err error) {
 	dir := filepath.Join(l.dir, judgeFolder)
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	repo, err := l.clone(ctx, t, filepath.Join(dir, "repo"))
+	defer func() { err = errors.Join(err, l.remove(ctx, dir)) }()
+	repo, err := l.clone(ctx, t, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ func (l *lab) examine(ctx context.Context, t *ticket, repo *clone, tree string, 
 	if len(commands) == 0 {
 		return nil, nil
 	}
-	room := repo.Worktree(filepath.Join(l.dir, judgeFolder, "room"))
+	room := repo.worktree()
 	defer func() { err = errors.Join(err, room.Remove(context.WithoutCancel(ctx))) }()
 	failed, err := l.furnish(ctx, t, repo, room, tree)
 	if err != nil {

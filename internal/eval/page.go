@@ -4,8 +4,10 @@ package eval
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/millrun/millrun/internal/chart"
 )
@@ -35,12 +37,28 @@ func (r *Report) plots() []plot {
 	if slices.ContainsFunc(r.Results, func(r Result) bool { return r.Usage.CostUSD == nil && r.tokensKnown() }) {
 		spending = draw("Tokens per accepted change", 0, tokens, func(r *Result) (Estimate, string) { return r.TokensPerAccepted, r.tokenWords() })
 	}
+	unit, unitName := time.Second, "s"
+	if slices.ContainsFunc(r.Results, func(r Result) bool { return *r.TimePerTrial.Value > 2*float64(time.Minute.Milliseconds()) }) {
+		unit, unitName = time.Minute, "min"
+	}
 	return []plot{
 		draw("Accepted changes", 1, percent, func(r *Result) (Estimate, string) { return r.Accepted.Estimate, r.rateWords(r.Accepted) }),
 		spending,
 		draw(`False "done"`, 1, percent, func(r *Result) (Estimate, string) { return r.FalseDones.Estimate, r.rateWords(r.FalseDones) }),
-		draw("Time per trial", 0, elapsed, func(r *Result) (Estimate, string) { return r.TimePerTrial, r.TimePerTrial.words(elapsed) }),
+		draw("Time per trial", 0, func(n float64) string { return fmt.Sprintf("%.3g %s", n, unitName) }, func(r *Result) (Estimate, string) {
+			return r.TimePerTrial.over(float64(unit.Milliseconds())), r.TimePerTrial.words(elapsed)
+		}),
 	}
+}
+
+func (e Estimate) over(divisor float64) Estimate {
+	divided := func(x *float64) *float64 {
+		if x == nil {
+			return nil
+		}
+		return new(*x / divisor)
+	}
+	return Estimate{divided(e.Value), divided(e.Low), divided(e.High)}
 }
 
 // trialsOf returns every try of a configuration at a ticket.

@@ -129,3 +129,15 @@ func FuzzSuite(f *testing.F) {
 		}
 	})
 }
+
+func TestTheManualsSuite(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/eval.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, example, _ := strings.Cut(string(manual), "```toml\n")
+	example, _, _ = strings.Cut(example, "```")
+	if err := load(t, suiteIn(t, example)).checkRunnable(); err != nil {
+		t.Error(err)
+	}
+}

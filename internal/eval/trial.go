@@ -13,7 +13,6 @@ import (
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/redact"
-	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
 )
 
@@ -85,11 +84,6 @@ func (t *trial) runID() string { return fmt.Sprintf("t%d-%d", t.number, len(t.le
 
 func (t *trial) folder(id string) string { return filepath.Join(t.dir, "trials", id) }
 
-// bareWorktree is where a bare turn works. The clone's own files are outside it, and so out of the agent's reach.
-func (t *trial) bareWorktree(repo *clone) *workspace.Worktree {
-	return repo.Worktree(filepath.Join(filepath.Dir(repo.Root), "work"))
-}
-
 // recover records the run that a dead process left, so that one which had ended is not paid for again.
 func (t *trial) recover(ctx context.Context) error {
 	for _, earlier := range t.ledger.tries(t.slot) {
@@ -118,16 +112,13 @@ func (t *trial) perform(ctx context.Context) (*Trial, error) {
 		t.opts.OnStart(t.slot, t.number, t.suite.trials())
 	}
 	id := t.runID()
-	if err := os.RemoveAll(t.folder(id)); err != nil {
-		return nil, err
-	}
-	repo, err := t.clone(ctx, t.ticket, filepath.Join(t.folder(id), "repo"))
+	repo, err := t.clone(ctx, t.ticket, t.folder(id))
 	if err != nil {
 		return nil, err
 	}
 	dir := repo.Root
 	if t.configuration.Bare {
-		worktree := t.bareWorktree(repo)
+		worktree := repo.worktree()
 		if failed, err := t.furnish(ctx, t.ticket, repo, worktree, repo.base.Tree); err != nil {
 			return nil, err
 		} else if failed != nil {
@@ -146,7 +137,7 @@ func (t *trial) perform(ctx context.Context) (*Trial, error) {
 }
 
 func (t *trial) machineFault(detail string) error {
-	return agent.Errorf(record.SetupFailed, "the base of ticket %s no longer works on this machine: %s", t.ticket.name, strings.TrimSpace(detail)).
+	return agent.Errorf(record.SetupFailed, "what passed when ticket %s was validated fails now, so no change can be judged: %s", t.ticket.name, strings.TrimSpace(detail)).
 		WithHint("mend that, and run the same command to go on; no finished run is repeated")
 }
 
@@ -196,12 +187,12 @@ func (t *trial) conclude(ctx context.Context, run *millrun.Run) (*Trial, error) 
 }
 
 func (t *trial) judgeRun(ctx context.Context, run *millrun.Run, result *Trial) error {
-	repo, err := t.openClone(ctx, filepath.Join(t.folder(run.ID), "repo"))
+	repo, err := t.openClone(ctx, t.folder(run.ID))
 	if err != nil {
 		return err
 	}
 	if result.Tree = run.Tree; t.configuration.Bare {
-		if result.Tree, err = t.bareWorktree(repo).Snapshot(ctx); err != nil {
+		if result.Tree, err = repo.worktree().Snapshot(ctx); err != nil {
 			return err
 		}
 	}
@@ -211,12 +202,9 @@ func (t *trial) judgeRun(ctx context.Context, run *millrun.Run, result *Trial) e
 	if result.Verdict, err = t.judge(ctx, t.ticket, candidate{from: repo, tree: result.Tree}); err != nil {
 		return err
 	}
-	if result.Verdict.Unjudged {
-		// The change is to blame only if the base can still be judged.
-		if base, err := t.judge(ctx, t.ticket, candidate{}); err != nil {
+	if result.Outcome.claimed() && !result.Verdict.right() {
+		if err := t.control(ctx, result.Verdict); err != nil {
 			return err
-		} else if base.Unjudged {
-			return t.machineFault(base.explain())
 		}
 	}
 	switch {
@@ -235,28 +223,49 @@ func (t *trial) judgeRun(ctx context.Context, run *millrun.Run, result *Trial) e
 	return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, run.ID+".patch"), []byte(redact.New(t.env).String(patch.String())), 0o600))
 }
 
+// control makes sure that a change is to blame for a bad verdict, and not the
+// machine: what passed at validation must pass still.
+func (t *trial) control(ctx context.Context, bad *Verdict) error {
+	solution := t.ticket.solution
+	if solution == nil && !bad.Unjudged && !bad.regresses() {
+		return nil
+	}
+	v, err := t.judge(ctx, t.ticket, candidate{edits: solution})
+	if err == nil && (v.Unjudged || v.regresses() || solution != nil && !v.solves()) {
+		return t.machineFault(v.explain())
+	}
+	return err
+}
+
 // discard removes a recorded run's worktrees and clone. Its record and log stay.
 func (t *trial) discard(ctx context.Context, id string) error {
 	if _, err := os.Stat(t.folder(id)); errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
-	_, err := t.runtime.Clean(ctx, &millrun.CleanOptions{IDs: []string{id}, Force: true})
-	if err != nil {
+	if _, err := t.runtime.Clean(ctx, &millrun.CleanOptions{IDs: []string{id}, Force: true}); err != nil {
 		return err
 	}
-	return os.RemoveAll(t.folder(id))
+	return t.remove(ctx, t.folder(id))
 }
 
 // ending says how a run stopped. One that succeeded is Accepted until it is judged.
 func ending(run *millrun.Run) (Outcome, *agent.Error) {
+	// Until an agent has had the chance to write, a broken worktree can only be the machine's fault.
+	written := slices.ContainsFunc(run.Steps, func(step record.Step) bool {
+		return step.Calls > 0 && (run.Kind == record.KindRun || step.ID == "developer")
+	})
 	switch run.Status {
 	case millrun.Succeeded:
 		return Accepted, nil
 	case millrun.Failed:
 		switch run.Error.Code {
 		case agent.RateLimited, agent.QuotaExhausted, agent.ProviderError, agent.AuthMissing, agent.Unavailable,
-			record.Stopped, record.Interrupted, record.StoreFailed, record.IOFailed, record.GitFailed:
+			record.Stopped, record.Interrupted, record.StoreFailed, record.IOFailed:
 			return Void, run.Error
+		case record.GitFailed:
+			if !written {
+				return Void, run.Error
+			}
 		case agent.Timeout, agent.LimitReached:
 			return Limited, run.Error
 		}
@@ -269,8 +278,7 @@ func ending(run *millrun.Run) (Outcome, *agent.Error) {
 		case record.NeedAnswer, record.NeedApproval:
 			return Waited, cause
 		case record.NeedEnvironment:
-			// Before the developer has changed anything, it can only be the machine.
-			if slices.ContainsFunc(run.Steps, func(step record.Step) bool { return step.ID == "developer" && step.Calls > 0 }) {
+			if written {
 				return Waited, cause
 			}
 			return Void, cause

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -33,7 +32,7 @@ type Proof struct {
 // Validate tries each ticket's checks on its base, its solution and its wrong
 // solutions. It calls no agent. A check that misjudges is not an error: see [Validation.OK].
 func Validate(ctx context.Context, suite *Suite, opts *Options) (_ *Validation, err error) {
-	parent, err := opts.parent()
+	parent, err := opts.parent(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +56,7 @@ func newLab(ctx context.Context, suite *Suite, dir string, env []string) (*lab, 
 	if err := suite.gather(ctx, env); err != nil {
 		return nil, err
 	}
-	l := &lab{dir: dir, env: env, user: user, protected: []string{filepath.Dir(dir), suite.source.dir}}
+	l := &lab{dir: dir, env: env, user: user, protected: []string{config.Home(env), dir, suite.source.dir}}
 	for _, t := range suite.tickets {
 		if t.gitDir != "" && !slices.Contains(l.protected, t.gitDir) {
 			l.protected = append(l.protected, t.gitDir, suite.source.resolve(t.Repository))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/millrun/millrun/agent"
@@ -109,7 +108,7 @@ func (r *Report) Table() (rows [][]string) {
 func (c *Comparison) Finding() string {
 	switch c.Better {
 	case "":
-		return fmt.Sprintf("No winner is shown between %s and %s.", c.A, c.B)
+		return fmt.Sprintf("No winner is shown in accepted changes between %s and %s.", c.A, c.B)
 	case c.A:
 		return fmt.Sprintf("%s has more changes accepted than %s.", c.A, c.B)
 	}
@@ -122,8 +121,11 @@ func (c *Comparison) Evidence() []string {
 		fmt.Sprintf("%s is ahead on %s and behind on %d; p = %.2g", c.A, counted(c.AheadA, "ticket"), c.AheadB, c.P),
 		"its lead in accepted changes, in points: " + c.Difference.words(points),
 	}
+	if c.Better == "" && c.P >= alpha && (*c.Difference.Low > 0 || *c.Difference.High < 0) {
+		lines = append(lines, "that interval leaves out zero, but it is approximate, and the exact test does not bear it out")
+	}
 	if c.CostRatio.Value != nil {
-		lines = append(lines, "its cost per accepted change, to the other's: "+c.CostRatio.words(times))
+		lines = append(lines, "the ratio of costs per accepted change: "+c.CostRatio.words(times))
 	}
 	return lines
 }
@@ -185,7 +187,7 @@ func (r *Report) notes() []string {
 			notef("%s had a right change in %s that it did not deliver, counted as not accepted.", result.Name, counted(result.Withheld, "trial"))
 		}
 	}
-	if void := len(r.Trials) - len(slices.DeleteFunc(slices.Clone(r.Trials), func(t Trial) bool { return t.Outcome == Void })); void > 0 {
+	if void := int(sample{r.Trials}.ended(Void).sum()); void > 0 {
 		notef("Cut short by an outage or an interruption, and charged to the cap but to no configuration: %s.", counted(void, "trial"))
 	}
 	if !r.ledger.spent().within(r.Cap) {
