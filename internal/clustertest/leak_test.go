@@ -50,6 +50,9 @@ func TestNoSecretIsPushed(t *testing.T) {
 		c.noticed(run, ".env looks like a credentials file")
 		c.noticed(run, "taken out of these files before they were pushed: list, main.py")
 	}
+	c.implement("r2", `--check=sh -c 'echo "$SOME_API_KEY" >check.sh'`)
+	c.says("the wait", c.waitsFor("r2", record.NeedEnvironment).Waiting.Message, "a check writes a secret of the worker's into check.sh")
+
 	objects := c.remoteGit("cat-file", "--batch-all-objects", "--batch")
 	if c.says("the remote", objects, "key = '"); strings.Contains(objects, key) {
 		t.Error("the remote holds the worker's key")

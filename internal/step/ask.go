@@ -73,6 +73,11 @@ func (w *work) undoMeddling(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if w.State.Roams() {
+		if tree, _, err = w.screen(ctx, w.worktree(), tree); err != nil {
+			return err
+		}
+	}
 	// A person may have made the edit, so it is set aside rather than destroyed.
 	ref, err := w.rollBack(ctx, tree, w.State.Tree)
 	if err != nil {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"strings"
 
+	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/internal/workspace"
+	"github.com/millrun/millrun/record"
 )
 
 // screen takes credentials files out of tree, which is what a worktree holds, and
@@ -53,4 +55,22 @@ func (w *work) taskSnapshot(ctx context.Context, worktree *workspace.Worktree) (
 		w.notice(path + " looks like a credentials file, so it was held back: it is not in the change, and no other task sees it")
 	}
 	return tree, err
+}
+
+// refuseLeaks keeps a roaming run's checks from putting a secret on the remote.
+// To take it out would not help: they would write it again.
+func (w *work) refuseLeaks(ctx context.Context, rewritten string) error {
+	if !w.State.Roams() {
+		return nil
+	}
+	change, err := w.readChange(ctx, rewritten)
+	if err != nil {
+		return err
+	}
+	files, err := change.WithoutLeaks(ctx, w.Roster.Env)
+	if err != nil || len(files) == 0 {
+		return err
+	}
+	return agent.Errorf(record.SetupFailed, "a check writes a secret of the worker's into %s, which would be pushed", text.Cut(strings.Join(pathsOf(files), ", "), 500)).
+		WithHint("keep that variable from the check, or have it write to an ignored file, then resume")
 }

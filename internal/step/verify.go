@@ -129,6 +129,9 @@ func (l *lab) settle(ctx context.Context) (settled, error) {
 	if output.tree, err = l.Repo.Compose(ctx, own.tree, rewrites); err != nil {
 		return own, err
 	}
+	if err := l.refuseLeaks(ctx, output.tree); err != nil {
+		return own, err
+	}
 	again, err := l.runAndCompare(ctx, &output)
 	if err != nil {
 		return own, err
