@@ -68,6 +68,15 @@ func TestResumeChangesAModelAlone(t *testing.T) {
 	}
 }
 
+func TestResumeRefusesARoleThatTheRunLacks(t *testing.T) {
+	b := newBench(t, scripts{"main": {mt.Say("")}})
+	run, err := b.Run(t.Context(), "Hello", &millrun.RunOptions{Dir: b.repo, Agent: "main"})
+	_, err = b.Resume(t.Context(), b.expect(millrun.Failed, run, err).ID, &millrun.ResumeOptions{Reviewer: millrun.Role{Agent: "main"}})
+	if err == nil || !strings.Contains(err.Error(), "has no reviewer") {
+		t.Errorf("Resume = %v, want a refusal", err)
+	}
+}
+
 func TestARunOfAnotherFlowVersionSaysSo(t *testing.T) {
 	b := newBench(t, scripts{"main": {mt.Say(greetPlan)}})
 	storetest.OnlySQLite(t, "the statement is SQLite's")

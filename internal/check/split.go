@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"github.com/millrun/millrun/agent"
-	"github.com/millrun/millrun/record"
 	"github.com/millrun/millrun/internal/text"
+	"github.com/millrun/millrun/record"
 )
 
 const (
-	operators = "&|;<>`\n"
+	operators  = "&|;<>`\n"
 	maxCommand = 64 << 10
 )
 

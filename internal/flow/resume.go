@@ -3,7 +3,6 @@ package flow
 import (
 	"cmp"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -116,7 +115,7 @@ func (r *Request) recast(s *State) error {
 		if asked.Fallback != nil {
 			role.Fallback = asked.Fallback
 		}
-		if reflect.DeepEqual(role, old) {
+		if role.Agent == old.Agent && role.Model == old.Model && role.Effort == old.Effort && role.StrongerModel == old.StrongerModel && slices.Equal(role.Fallback, old.Fallback) {
 			continue
 		}
 		s.Settings = new(*s.Settings)
