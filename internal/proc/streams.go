@@ -93,10 +93,22 @@ func (s *streams) flow() {
 	}
 }
 
+// Waking for each line of a crowd of processes costs more than the lines do, so
+// pipes that only trickle are then read together, on a beat.
+const (
+	crowd   = 32
+	trickle = 4 << 10
+	beat    = 30 * time.Millisecond
+)
+
+var pipesOpen atomic.Int64
+
 func (s *streams) copy(out output) error {
 	// The buffer grows with the traffic, so that many quiet processes are cheap.
 	buffer := make([]byte, 2<<10)
 	from := io.Reader(out.pipe)
+	pipesOpen.Add(1)
+	defer pipesOpen.Add(-1)
 	for {
 		n, err := from.Read(buffer)
 		if s.abandoned.Load() {
@@ -116,6 +128,8 @@ func (s *streams) copy(out output) error {
 			return fmt.Errorf("read output: %w", err)
 		case n == len(buffer) && n < 64<<10:
 			buffer = make([]byte, 2*n)
+		case n < len(buffer) && n < trickle && pipesOpen.Load() > crowd:
+			time.Sleep(beat - time.Duration(time.Now().UnixNano())%beat)
 		}
 	}
 }

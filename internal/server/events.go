@@ -100,10 +100,12 @@ func (w *watcher) follow(ctx context.Context) error {
 	defer beat.Stop()
 	for newest := feed.look(); newest.next != nil; newest = feed.look() {
 		var err error
-		if w.seen < newest.after {
-			err = w.catchUp(ctx)
-		} else if w.seen < newest.last {
-			_, err = w.Write(newest.lines)
+		for err == nil && w.seen < newest.last {
+			if lines := feed.following(w.seen); lines != nil {
+				_, err = w.Write(lines)
+			} else {
+				err = w.catchUp(ctx)
+			}
 		}
 		if err := cmp.Or(err, w.flush()); err != nil {
 			return err

@@ -20,7 +20,7 @@ type feedKey struct {
 	omitText bool
 }
 
-// feed holds only the newest block of a run's events. A watcher that has missed
+// feed holds only the newest blocks of a run's events. A watcher that has missed
 // one reads the store, so a slow watcher costs the others nothing.
 type feed struct {
 	stop context.CancelFunc
@@ -29,6 +29,8 @@ type feed struct {
 
 	mu     sync.Mutex
 	newest block
+	// earlier are the few before it, since a burst comes as many blocks at once.
+	earlier []block
 }
 
 // block is the events that follow the one numbered after, up to last.
@@ -79,8 +81,21 @@ func (f *feed) look() block {
 func (f *feed) publish(b block) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	const kept = 16
 	close(f.newest.next)
-	f.newest = b
+	f.earlier, f.newest = append(f.earlier[max(len(f.earlier)-kept, 0):], f.newest), b
+}
+
+// following returns the lines of the block that holds the event after seen, if that is still here.
+func (f *feed) following(seen int64) []byte {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, b := range append(f.earlier, f.newest) {
+		if b.after <= seen && seen < b.last {
+			return b.lines
+		}
+	}
+	return nil
 }
 
 // Write takes whole lines from [millrun.Runtime.Replay].
