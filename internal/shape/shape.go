@@ -24,6 +24,9 @@ type Schema struct {
 // MaxSchema is the most bytes in a schema.
 const MaxSchema = 1 << 20
 
+// maxDepth bounds the time to compile, which grows with the square of the depth.
+const maxDepth = 200
+
 // Compile reads a self-contained schema of draft 2020-12 or draft-07.
 func Compile(schema []byte) (*Schema, error) {
 	if len(schema) > MaxSchema {
@@ -36,6 +39,9 @@ func Compile(schema []byte) (*Schema, error) {
 	s := &Schema{source: source, root: new(jsonschema.Schema)}
 	if s.source.Kind() != '{' {
 		return nil, errors.New("it is not a JSON object")
+	}
+	if depth(source) > maxDepth {
+		return nil, fmt.Errorf("it is nested past the limit of %d levels", maxDepth)
 	}
 	if err := s.root.UnmarshalJSON(source); err != nil {
 		return nil, err
@@ -52,6 +58,14 @@ func Compile(schema []byte) (*Schema, error) {
 	}
 	s.links = newLinks(s.root)
 	return s, s.links.check()
+}
+
+func depth(value []byte) (deepest int) {
+	in := jsontext.NewDecoder(bytes.NewBuffer(value))
+	for _, err := in.ReadToken(); err == nil; _, err = in.ReadToken() {
+		deepest = max(deepest, in.StackDepth())
+	}
+	return deepest
 }
 
 // applicable returns nodes and all that they apply in place, without nils.

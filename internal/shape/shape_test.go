@@ -67,6 +67,7 @@ func TestCompileRefuses(t *testing.T) {
 		`{`, `[]`, `{"type":"text"}`, `{"required":1}`, `{"pattern":"("}`, `{"$ref":"#"}`, `{"$ref":"other.json"}`,
 		`{"$defs":{"a":{"allOf":[{"$ref":"#/$defs/a"}]}}}`, `{"$schema":"http://json-schema.org/draft-04/schema#"}`,
 		`{"$id":"https://example.com/a","not":{"$ref":"a"}}`, `{"$dynamicAnchor":"a","$dynamicRef":"#a"}`, `{"dependentSchemas":{"a":{"$ref":"#"}}}`,
+		strings.Repeat(`{"not":`, 200) + "{}" + strings.Repeat("}", 200),
 	} {
 		if _, err := shape.Compile([]byte(source)); err == nil {
 			t.Errorf("Compile(%s) succeeded", source)

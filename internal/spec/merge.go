@@ -108,7 +108,7 @@ func (m *merger) rename(r rename) {
 	case to >= 0:
 		m.found.errorf(r.to.place, "the new name %q is taken in %s", r.to.name, m.spec.path)
 	case near != "":
-		m.found.errorf(r.to.place, "the new name %q differs from %q only in case or spacing", r.to.name, near)
+		m.found.errorf(r.to.place, "the new name %q differs from %q only in case, spacing or the encoding of an accent", r.to.name, near)
 	default:
 		heading := line{place: r.to.place, text: "### Requirement: " + r.to.name}
 		m.spec.blocks[from], m.changed = newRequirement(append(part{heading}, m.spec.blocks[from].body()...)), true
@@ -141,7 +141,7 @@ func (m *merger) add(block requirement) {
 	case i >= 0:
 		m.found.errorf(at, "ADDED %q is already in %s with other text; use MODIFIED to change it", block.name, m.spec.path)
 	case near != "":
-		m.found.errorf(at, "ADDED %q differs from the existing %q only in case or spacing; modify that, or choose another name", block.name, near)
+		m.found.errorf(at, "ADDED %q differs from the existing %q only in case, spacing or the encoding of an accent; modify that, or choose another name", block.name, near)
 	default:
 		m.spec.blocks, m.changed = append(m.spec.blocks, block), true
 	}
