@@ -237,10 +237,11 @@ func TestQueueThatNeverStarted(t *testing.T) {
 	c.implement("r1")
 	c.query(`INSERT INTO river_queue (name, paused_at, updated_at) SELECT queue, now(), now() - interval '1 hour' FROM routes`)
 	c.worker("a")
-	c.until("it to join", func() bool {
-		return len(c.query(`SELECT name FROM river_queue WHERE paused_at IS NOT NULL AND updated_at > now() - interval '1 minute'`)) > 0
+	// River touches the row as it starts a queue, and next after ten minutes.
+	c.until("it to join a second time", func() bool {
+		return len(c.query(`SELECT name FROM river_queue, workers
+			WHERE paused_at IS NOT NULL AND updated_at > (about->>'startedAt')::timestamptz + interval '5 s'`)) > 0
 	})
-	// With no notification, only a queue that starts afresh sees this.
 	c.query(`UPDATE river_queue SET paused_at = NULL`)
 	c.delivers("r1")
 }
