@@ -5,19 +5,14 @@ import (
 	"strings"
 	"sync"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/millrun/millrun/internal/redact"
 )
 
-const (
-	maxLive = 256 << 10
-	liveCut = "\n[further output is not shown]\n"
-	// maxRawLine leaves room for the colour codes and paths that tidy removes.
-	maxRawLine = 4 * maxLine
-)
+// maxRawLine leaves room for the colour codes and paths that tidy removes.
+const maxRawLine = 4 * maxLine
 
 // output takes a command's output, of any size, in bounded memory.
 type output struct {
@@ -27,19 +22,15 @@ type output struct {
 	// roots are the worktree's names, each ending in a separator.
 	roots []string
 
-	live     func(chunk string)
-	liveLeft int
-	// halfRune is the start of a character whose end is in the next chunk.
-	halfRune string
-
+	live    live
 	partial string
 	excerpt excerpt
 	// listen, if set, gets each tidied line.
 	listen func(line string)
 }
 
-func newOutput(masker *redact.Masker, dir string, live func(string)) *output {
-	o := &output{masker: masker, stream: masker.Stream(), live: live, liveLeft: maxLive}
+func newOutput(masker *redact.Masker, dir string, send func(chunk string)) *output {
+	o := &output{masker: masker, stream: masker.Stream(), live: live{send: send, stream: masker.Stream(), left: maxLive}}
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil && filepath.IsAbs(dir) {
 		for _, root := range []string{resolved, filepath.Clean(dir)} {
 			o.roots = append(o.roots, "file://"+filepath.ToSlash(root)+"/", root+string(filepath.Separator))
@@ -59,13 +50,14 @@ func (o *output) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.take(o.stream.Flush())
+	o.live.close()
 	if o.partial != "" {
 		o.endLine()
 	}
 }
 
 func (o *output) take(text string) {
-	o.show(text)
+	o.live.write(text)
 	for text != "" {
 		line, rest, whole := strings.Cut(text, "\n")
 		o.partial += line[:min(len(line), maxRawLine-len(o.partial))]
@@ -85,36 +77,11 @@ func (o *output) endLine() {
 	}
 }
 
-func (o *output) show(text string) {
-	if o.liveLeft < 0 {
-		return
-	}
-	text = o.halfRune + text
-	end := len(text)
-	for i := end - 1; i >= 0 && i > len(text)-utf8.UTFMax; i-- {
-		if !utf8.FullRuneInString(text[i:]) {
-			end = i
-		}
-	}
-	o.halfRune = text[end:]
-	if shown := min(end, o.liveLeft); shown > 0 {
-		o.live(strings.ToValidUTF8(text[:shown], "\uFFFD"))
-	}
-	if o.liveLeft -= end; o.liveLeft < 0 {
-		o.live(liveCut)
-	}
-}
-
 // tidy returns a line as a terminal would leave it, with relative paths.
 func (o *output) tidy(line string) string {
 	if !plainASCII(line) {
 		line = strings.TrimRight(line, "\r")
-		line = strings.Map(func(r rune) rune {
-			if unicode.IsControl(r) && r != '\t' {
-				return -1
-			}
-			return r
-		}, ansi.Strip(strings.ToValidUTF8(line[strings.LastIndexByte(line, '\r')+1:], "\uFFFD")))
+		line = printable(line[strings.LastIndexByte(line, '\r')+1:])
 		// A secret that colour codes had cut in two is now whole.
 		line = o.masker.String(line)
 	}
@@ -122,6 +89,17 @@ func (o *output) tidy(line string) string {
 		line = strings.ReplaceAll(line, root, "")
 	}
 	return clip(strings.TrimRight(line, " \t"), maxLine)
+}
+
+// printable returns text as UTF-8, without escape sequences, and without control
+// characters but tabs and line ends.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\t' && r != '\n' && r != '\r' {
+			return -1
+		}
+		return r
+	}, ansi.Strip(strings.ToValidUTF8(text, "\uFFFD")))
 }
 
 func plainASCII(s string) bool {

@@ -26,8 +26,8 @@ type Runner struct {
 	Tag      string
 	// Timeout is for each command; 30 minutes if zero.
 	Timeout time.Duration
-	// Output, if set, gets each command's masked output as it comes, one call
-	// at a time, up to 256 KiB. A last chunk marks the cut.
+	// Output, if set, gets each command's masked output as it comes, without colour,
+	// one call at a time, up to 256 KiB. A last chunk marks the cut.
 	Output func(command, chunk string)
 }
 
