@@ -31,6 +31,8 @@ type Amount struct {
 	CachedTokens int64   `json:"cachedTokens"`
 	OutputTokens int64   `json:"outputTokens"`
 	CostUSD      float64 `json:"costUsd"`
+	// CostEstimated says that some of CostUSD was worked out from a [Price].
+	CostEstimated bool `json:"costEstimated,omitempty"`
 }
 
 // Tokens is input plus output, which is what a token limit counts.
@@ -56,10 +58,11 @@ func (u Usage) WithCost(usd float64, source CostSource) Usage {
 // Known returns each figure or, where it is unknown, its lower bound.
 func (u Usage) Known() Amount {
 	return Amount{
-		InputTokens:  *cmp.Or(u.InputTokens, &u.AtLeast.InputTokens),
-		CachedTokens: *cmp.Or(u.CachedTokens, &u.AtLeast.CachedTokens),
-		OutputTokens: *cmp.Or(u.OutputTokens, &u.AtLeast.OutputTokens),
-		CostUSD:      *cmp.Or(u.CostUSD, &u.AtLeast.CostUSD),
+		InputTokens:   *cmp.Or(u.InputTokens, &u.AtLeast.InputTokens),
+		CachedTokens:  *cmp.Or(u.CachedTokens, &u.AtLeast.CachedTokens),
+		OutputTokens:  *cmp.Or(u.OutputTokens, &u.AtLeast.OutputTokens),
+		CostUSD:       *cmp.Or(u.CostUSD, &u.AtLeast.CostUSD),
+		CostEstimated: u.CostSource == CostEstimated || u.CostUSD == nil && u.AtLeast.CostEstimated,
 	}
 }
 
@@ -77,8 +80,8 @@ func (u Usage) priced(price *Price) Usage {
 	case price == nil || u.CostUSD != nil:
 	case u.InputTokens != nil && u.OutputTokens != nil:
 		return u.WithCost(price.Cost(u.Known()), CostEstimated)
-	default:
-		u.AtLeast.CostUSD = max(u.AtLeast.CostUSD, price.Cost(u.Known()))
+	case price.Cost(u.Known()) > u.AtLeast.CostUSD:
+		u.AtLeast.CostUSD, u.AtLeast.CostEstimated = price.Cost(u.Known()), true
 	}
 	return u
 }
@@ -101,10 +104,11 @@ func (u Usage) Add(v Usage) Usage {
 	if sum.InputTokens == nil || sum.CachedTokens == nil || sum.OutputTokens == nil || sum.CostUSD == nil {
 		a, b := u.Known(), v.Known()
 		sum.AtLeast = Amount{
-			InputTokens:  a.InputTokens + b.InputTokens,
-			CachedTokens: a.CachedTokens + b.CachedTokens,
-			OutputTokens: a.OutputTokens + b.OutputTokens,
-			CostUSD:      a.CostUSD + b.CostUSD,
+			InputTokens:   a.InputTokens + b.InputTokens,
+			CachedTokens:  a.CachedTokens + b.CachedTokens,
+			OutputTokens:  a.OutputTokens + b.OutputTokens,
+			CostUSD:       a.CostUSD + b.CostUSD,
+			CostEstimated: a.CostEstimated || b.CostEstimated,
 		}
 	}
 	return sum

@@ -46,7 +46,7 @@ func Cost(usage agent.Usage) string {
 	if usd > 0 && usd < 0.1 {
 		dollars = fmt.Sprintf("$%.4f", usd)
 	}
-	if usage.CostSource == agent.CostEstimated {
+	if usage.Known().CostEstimated {
 		dollars += " (estimated)"
 	}
 	if usage.CostUSD == nil {

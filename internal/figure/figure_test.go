@@ -21,6 +21,21 @@ func TestUsage(t *testing.T) {
 	}
 }
 
+func TestLowerBoundOfEstimatesSaysSo(t *testing.T) {
+	reported := agent.NoUsage().WithCost(1, agent.CostReported)
+	estimated := agent.NoUsage().WithCost(2, agent.CostEstimated)
+	for want, usage := range map[string]agent.Usage{
+		"at least $1.00":             reported.Partial(),
+		"at least $2.00 (estimated)": estimated.Partial(),
+		"at least $3.00 (estimated)": estimated.Add(agent.UnknownUsage()).Add(reported),
+		"at least $4.00 (estimated)": reported.Partial().Add(reported).Add(estimated),
+	} {
+		if got := Cost(usage); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestElapsed(t *testing.T) {
 	for ms, want := range map[int64]string{0: "0s", 42: "42ms", 1260: "1.3s", 61_400: "1m1s"} {
 		if got := Elapsed(ms); got != want {

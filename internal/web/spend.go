@@ -39,7 +39,7 @@ func (t *tally) add(run *record.Summary) {
 func (t *tally) perChange() agent.Usage {
 	each := t.OnChanges.Known().CostUSD / float64(t.Accepted)
 	if t.OnChanges.CostUSD == nil {
-		return agent.Usage{AtLeast: agent.Amount{CostUSD: each}}
+		return agent.Usage{AtLeast: agent.Amount{CostUSD: each, CostEstimated: t.OnChanges.AtLeast.CostEstimated}}
 	}
 	return agent.Usage{CostUSD: &each, CostSource: t.OnChanges.CostSource}
 }
