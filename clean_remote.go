@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/pause"
 	"github.com/millrun/millrun/internal/step"
 	"github.com/millrun/millrun/internal/workspace"
 )
@@ -64,9 +65,8 @@ func (w *worker) tidyMirrors(ctx context.Context) {
 		if err != nil && ctx.Err() == nil {
 			w.Log.Warn("a mirror cannot be tidied", "error", w.masked(err))
 		}
-		select {
-		case <-time.After(time.Hour):
-		case <-ctx.Done():
+		if pause.For(ctx, time.Hour) != nil {
+			return
 		}
 	}
 }
@@ -81,7 +81,7 @@ func (w *worker) over(ctx context.Context, key string) bool {
 	if state == nil {
 		return false
 	}
-	return state.Status == Succeeded || (state.Status == Failed || state.Status == Cancelled) && time.Since(state.UpdatedAt) > 24*time.Hour
+	return state.Status == Succeeded || state.Status.Ended() && time.Since(state.UpdatedAt) > 24*time.Hour
 }
 
 // cleanRoaming prunes a roaming run's refs, on its remote and here, or says why it must not.
@@ -134,7 +134,7 @@ func (r *Runtime) notOnRemote(ctx context.Context, remote *workspace.Remote, sta
 		}
 	}
 	switch {
-	case delivering.Status != Succeeded && delivering.Status != Failed && delivering.Status != Cancelled:
+	case !delivering.Status.Ended():
 		return "it has not finished", nil
 	case delivering.Status != Succeeded && (state.Settings.Graph != nil || state.Tree != state.Base.Tree):
 		return "its edits are on no branch", nil

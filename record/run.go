@@ -37,6 +37,13 @@ const (
 	Cancelled Status = "cancelled"
 )
 
+// Ended reports whether the run has succeeded, failed or been cancelled.
+func (s Status) Ended() bool { return s == Succeeded || s == Failed || s == Cancelled }
+
+// UnderWay reports whether the run is queued or running: it has not ended, and
+// does not wait.
+func (s Status) UnderWay() bool { return s == Queued || s == Running }
+
 // Summary is the part of a run that a list shows.
 type Summary struct {
 	SchemaVersion string `json:"schemaVersion"`

@@ -3,6 +3,8 @@ package check
 import (
 	"slices"
 	"strings"
+
+	"github.com/millrun/millrun/internal/text"
 )
 
 const (
@@ -100,7 +102,7 @@ func (e *excerpt) lastLines(n int) []string {
 func (e *excerpt) text(headline string) string {
 	var parts []string
 	if headline != "" {
-		parts = append(parts, clip(headline, maxLine))
+		parts = append(parts, text.Cut(headline, maxLine))
 	}
 	room := maxExcerpt - len(strings.Join(parts, ""))
 	tail := e.tail(minTail)

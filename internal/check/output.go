@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/millrun/millrun/internal/redact"
+	"github.com/millrun/millrun/internal/text"
 )
 
 // maxRawLine leaves room for the colour codes and paths that tidy removes.
@@ -88,7 +89,7 @@ func (o *output) tidy(line string) string {
 	for _, root := range o.roots {
 		line = strings.ReplaceAll(line, root, "")
 	}
-	return clip(strings.TrimRight(line, " \t"), maxLine)
+	return text.Cut(strings.TrimRight(line, " \t"), maxLine)
 }
 
 // printable returns text as UTF-8, without escape sequences, and without control
@@ -109,13 +110,4 @@ func plainASCII(s string) bool {
 		}
 	}
 	return true
-}
-
-// clip cuts s to limit bytes, and marks the cut.
-func clip(s string, limit int) string {
-	const mark = "…"
-	if len(s) <= limit {
-		return s
-	}
-	return strings.ToValidUTF8(s[:limit-len(mark)], "") + mark
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/millrun/millrun/internal/gittest"
+	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
 )
 
@@ -67,7 +68,7 @@ for (int i = 0; i < 50000; i++) System.out.println("error: retry " + i); org.jun
 			}
 			got, err := runner.Run(t.Context(), found.Checks[0])
 			t.Log(got.Excerpt)
-			if err != nil || got.Status != tt.status || !strings.Contains(clip(got.Excerpt, maxExcerpt/4), tt.want) {
+			if err != nil || got.Status != tt.status || !strings.Contains(text.Cut(got.Excerpt, maxExcerpt/4), tt.want) {
 				t.Errorf("%s = %s, %v, want %s with %q near the top", got.Command, got.Status, err, tt.status, tt.want)
 			}
 		})

@@ -12,6 +12,7 @@ import (
 	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/internal/redact"
 	"github.com/millrun/millrun/internal/results"
+	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
 )
 
@@ -100,7 +101,7 @@ func (r *Runner) run(ctx context.Context, c call) (record.CheckResult, error) {
 	command, args, masker := c.command, c.args, c.masker
 	result := record.CheckResult{Command: command, Status: record.CheckUnavailable, ExitCode: -1}
 	if c.invalid != nil {
-		result.Excerpt = clip(masker.String(c.invalid.Error()), maxLine)
+		result.Excerpt = text.Cut(masker.String(c.invalid.Error()), maxLine)
 		return result, ctx.Err()
 	}
 
@@ -144,8 +145,8 @@ func (r *Runner) run(ctx context.Context, c call) (record.CheckResult, error) {
 		}
 	}
 	// Masked again: a colour code may have hidden a secret the first time.
-	text := cmp.Or(out.excerpt.text(headline), fmt.Sprintf("exit status %d, with no output", exit.Code))
-	result.Excerpt = clip(masker.String(text), maxExcerpt)
+	excerpt := cmp.Or(out.excerpt.text(headline), fmt.Sprintf("exit status %d, with no output", exit.Code))
+	result.Excerpt = text.Cut(masker.String(excerpt), maxExcerpt)
 	return result, nil
 }
 

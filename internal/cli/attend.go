@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/pause"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
 )
@@ -106,10 +107,8 @@ func (a *app) sleepOut(ctx context.Context, rt *millrun.Runtime, run *millrun.Ru
 	until = until.Round(0)
 	fmt.Fprintf(a.stderr, "sleeping until %s, for %s\n", clock(until), what)
 	for time.Now().Before(until) {
-		select {
-		case <-ctx.Done():
+		if pause.For(ctx, min(time.Until(until), time.Second)) != nil {
 			return nil, run
-		case <-time.After(min(time.Until(until), time.Second)):
 		}
 		if now, err := rt.Get(ctx, run.ID); err == nil && (now.Status != run.Status || now.Waiting != nil && now.Waiting.ID != run.Waiting.ID) {
 			now.InvocationUsage = run.InvocationUsage

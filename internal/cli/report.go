@@ -186,7 +186,7 @@ func (r *report) next(run *millrun.Run) {
 		commands = append(commands, "millrun diff "+run.ID)
 	}
 	switch wait := run.Waiting; {
-	case run.Status == millrun.Running, run.Status == millrun.Queued:
+	case run.Status.UnderWay():
 		commands = []string{"millrun replay " + run.ID + " --follow", "millrun cancel " + run.ID}
 	case run.Status == millrun.Succeeded && run.Branch == "":
 		return

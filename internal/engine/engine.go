@@ -16,6 +16,7 @@ import (
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/pause"
 	"github.com/millrun/millrun/internal/store"
 	"github.com/millrun/millrun/record"
 )
@@ -123,10 +124,8 @@ func (e *Engine) Signal(ctx context.Context, id string, signal store.Signal) err
 				return err
 			}
 		}
-		select {
-		case <-time.After(askEvery):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := pause.For(ctx, askEvery); err != nil {
+			return err
 		}
 	}
 }
@@ -153,7 +152,7 @@ func (e *Engine) signalUnowned(ctx context.Context, id string, signal store.Sign
 // signalStopped applies a signal to a run that no other process drives.
 func (d *Driver) signalStopped(ctx context.Context, signal store.Signal) error {
 	status := d.state.Status
-	ended := status == record.Succeeded || status == record.Failed || status == record.Cancelled
+	ended := status.Ended()
 	if signal.Sent != 0 {
 		pending, err := d.engine.Store.Signals(ctx, d.state.ID)
 		if err != nil {

@@ -68,7 +68,7 @@ func (r *Request) reopen(s *State, writer string) error {
 		p.Unrecovered = ""
 	}
 	if r.Revise != "" {
-		if s.Status != record.Succeeded && s.Status != record.Failed && s.Status != record.Cancelled {
+		if !s.Status.Ended() {
 			return agent.Errorf(record.InvalidInput, "run %s has not finished, so there is nothing to revise", s.ID).
 				WithHint("to guide it: millrun steer %s TEXT", s.ID)
 		}

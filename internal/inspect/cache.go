@@ -4,13 +4,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/renameio/v2/maybe"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/inspect/settings"
@@ -67,15 +68,11 @@ func (o *outcome) save(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "new-")
+	data, err := json.Marshal(o)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(json.NewEncoder(file).Encode(o), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return maybe.WriteFile(path, data, 0o600)
 }
 
 // cacheKey is a digest of all that decides a probe's findings, or "" if some of

@@ -84,7 +84,7 @@ func (s *server) standingOf(run *millrun.Run, err error) (*standing, error) {
 		CostUSD: run.Usage.CostUSD, CostSource: run.Usage.CostSource, Next: s.next(run),
 	}
 	out.Notices = firstLines(run.Notices, func(notice string) string { return notice })
-	if underWay(run) {
+	if run.Status.UnderWay() {
 		return out, nil
 	}
 	out.Summary = bounded(run.Output)
@@ -114,10 +114,6 @@ func firstLines[T any](items []T, line func(T) string) (lines []string) {
 	return lines
 }
 
-func underWay(run *millrun.Run) bool {
-	return run.Status == millrun.Queued || run.Status == millrun.Running
-}
-
 // awaitsDecision reports whether a run is at a gate, or has findings for a person to judge.
 func awaitsDecision(run *millrun.Run) bool {
 	return run.AwaitsFindings() || run.Waiting != nil && run.Waiting.For == record.NeedApproval
@@ -128,7 +124,7 @@ func awaitsDecision(run *millrun.Run) bool {
 func (s *server) next(run *millrun.Run) string {
 	tellUser := fmt.Sprintf("They can see how to go on with `millrun status %s`.", run.ID)
 	switch {
-	case underWay(run):
+	case run.Status.UnderWay():
 		return "Call watch. " + s.lifetime()
 	case run.Status == millrun.Succeeded:
 		return s.afterSuccess(run)

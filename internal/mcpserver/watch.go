@@ -26,7 +26,7 @@ type watchInput struct {
 
 func (s *server) watch(ctx context.Context, request *mcp.CallToolRequest, in watchInput) (*standing, error) {
 	run, err := s.visible(ctx, in.Run)
-	if err != nil || !underWay(run) {
+	if err != nil || !run.Status.UnderWay() {
 		return s.standingOf(run, err)
 	}
 	limited, cancel := context.WithTimeout(ctx, time.Duration(cmp.Or(in.Seconds, longestWatch))*time.Second)
@@ -54,7 +54,7 @@ func (s *server) watch(ctx context.Context, request *mcp.CallToolRequest, in wat
 		return nil, err
 	}
 	out, err := s.standingOf(run, nil)
-	if underWay(run) {
+	if run.Status.UnderWay() {
 		out.Activity = activity
 	}
 	return out, err

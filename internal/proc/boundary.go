@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"io/fs"
 	"os"
 	"os/exec"
 	"os/user"
@@ -75,20 +74,6 @@ func (g *grants) javaEnv(env []string, temp string) []string {
 	}
 	const name = "JAVA_TOOL_OPTIONS"
 	return []string{name + "=" + strings.TrimSpace(strings.Join(options, " ")+" "+Getenv(env, name))}
-}
-
-// removeTemp also removes read-only directories, such as Go's module cache has.
-func removeTemp(dir string) {
-	if os.RemoveAll(dir) == nil {
-		return
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(dir)
 }
 
 // resolver removes symbolic links from absolute paths, which need not exist. It

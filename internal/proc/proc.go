@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/millrun/millrun/internal/fstree"
 )
 
 const (
@@ -78,7 +80,7 @@ func Run(ctx context.Context, spec Spec) (Exit, error) {
 		if err != nil {
 			return notRun, fmt.Errorf("make a temporary directory: %w", err)
 		}
-		defer removeTemp(temp)
+		defer func() { _ = fstree.Remove(temp) }()
 		if writable, err = spec.Boundary.prepare(cmd, temp); err != nil {
 			return notRun, err
 		}

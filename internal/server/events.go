@@ -76,7 +76,7 @@ func (w *watcher) untilStopped(ctx context.Context) (*millrun.Summary, error) {
 		if err != nil {
 			return nil, err
 		}
-		if run.Status != millrun.Queued && run.Status != millrun.Running {
+		if !run.Status.UnderWay() {
 			return &run.Summary, nil
 		}
 		// A run between two owners has a feed that ends at once.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/pause"
 )
 
 // twinPatience is how long a request waits for an earlier copy of itself to store
@@ -58,7 +59,7 @@ func (s *Server) queueOnce(ctx context.Context, key string, request newRun) (*mi
 		case holder == claim || time.Since(began) > twinPatience:
 			run, err = s.queue(ctx, request)
 		default:
-			if err := sleep(ctx, 20*time.Millisecond); err != nil {
+			if err := pause.For(ctx, 20*time.Millisecond); err != nil {
 				return nil, err
 			}
 			continue

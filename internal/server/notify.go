@@ -17,6 +17,7 @@ import (
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/pause"
 	"github.com/millrun/millrun/record"
 )
 
@@ -126,7 +127,7 @@ func (n *notifier) run(ctx context.Context) {
 		if ctx.Err() == nil {
 			n.log.Error("notifications are held up", "error", err)
 		}
-		if sleep(ctx, 10*time.Second) != nil {
+		if pause.For(ctx, 10*time.Second) != nil {
 			return
 		}
 	}
@@ -141,7 +142,7 @@ func (n *notifier) watch(ctx context.Context) error {
 	at, err := n.load()
 	for err == nil {
 		if err = n.pass(ctx, at); err == nil {
-			err = sleep(ctx, notifyEvery)
+			err = pause.For(ctx, notifyEvery)
 		}
 	}
 	return err
@@ -202,17 +203,8 @@ func (n *notifier) deliver(ctx context.Context, news notification) error {
 		}
 		n.metrics.notification(n.channel, "retried")
 		n.log.Warn("a notification will be tried again", "run", news.Run.ID, "in", backoff, "error", failure.Message)
-		if err := sleep(ctx, backoff); err != nil {
+		if err := pause.For(ctx, backoff); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/gittest"
+	"github.com/millrun/millrun/internal/pause"
 	"github.com/millrun/millrun/record"
 )
 
@@ -42,7 +43,7 @@ func (talker) Invoke(ctx context.Context, req *agent.Request, host *agent.Host) 
 			}
 		case "await":
 			for _, err := os.Stat(filepath.Join(req.Dir, words[1])); err != nil; _, err = os.Stat(filepath.Join(req.Dir, words[1])) {
-				if err := sleep(ctx, 2*time.Millisecond); err != nil {
+				if err := pause.For(ctx, 2*time.Millisecond); err != nil {
 					return agent.Result{}, err
 				}
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/check"
 	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/pause"
 	"github.com/millrun/millrun/internal/role"
 	"github.com/millrun/millrun/internal/shape"
 	"github.com/millrun/millrun/record"
@@ -204,7 +205,7 @@ func (c *conversation) backOff(ctx context.Context, failure *agent.Error) error 
 	if err := c.Save(c.seat); err != nil {
 		return err
 	}
-	return sleep(ctx, wait)
+	return pause.For(ctx, wait)
 }
 
 func (c *conversation) warn(message string) {

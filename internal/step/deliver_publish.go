@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/forge"
+	"github.com/millrun/millrun/internal/pause"
 	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
 )
@@ -105,10 +105,8 @@ func (p *publication) persist(ctx context.Context) (forge.Pull, error) {
 		if !errors.Is(err, record.ForgeUnavailable) || try == len(p.Backoff) || !agent.AsError(err, record.GitFailed).ResetAt.IsZero() {
 			return pull, err
 		}
-		select {
-		case <-time.After(p.Backoff[try]):
-		case <-ctx.Done():
-			return pull, ctx.Err()
+		if err := pause.For(ctx, p.Backoff[try]); err != nil {
+			return pull, err
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/pause"
 	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
 )
@@ -85,7 +86,7 @@ func (w *work) persistWith(ctx context.Context, try func() error) error {
 			return agent.Errorf(record.SetupFailed, "the worker cannot use %s: %s", w.State.Base.Remote, failure.Message).
 				WithHint("see that it may fetch, and push branches and refs/millrun/* there, then resume")
 		}
-		if err := sleep(ctx, wait); err != nil {
+		if err := pause.For(ctx, wait); err != nil {
 			return err
 		}
 	}

@@ -8,19 +8,18 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
-
-	"github.com/millrun/millrun/internal/workspace"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/check"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/guard"
+	"github.com/millrun/millrun/internal/pause"
 	"github.com/millrun/millrun/internal/role"
 	"github.com/millrun/millrun/internal/roster"
 	"github.com/millrun/millrun/internal/text"
+	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
 )
 
@@ -59,7 +58,7 @@ func (w *work) planner(ctx context.Context) error {
 func (w *work) task(ctx context.Context) error {
 	task, progress := w.State.Task(w.Step), w.State.Progress.Tasks[w.Step]
 	if progress.Tries > 0 {
-		if err := sleep(ctx, record.Duration(w.State.Retry(task).BackoffMS)); err != nil {
+		if err := pause.For(ctx, record.Duration(w.State.Retry(task).BackoffMS)); err != nil {
 			return err
 		}
 	}
@@ -206,13 +205,4 @@ func (w *work) keepResult(ctx context.Context, tree string, reply json.RawMessag
 	}
 	w.outcome.Result = tree
 	return json.Unmarshal(reply, &w.outcome.Answer)
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -16,7 +16,7 @@ func moment(t time.Time) sql.NullInt64 {
 
 // stoppedAt is when a run ended or began to wait, and zero while it is on its way.
 func stoppedAt(s *flow.State) time.Time {
-	if s.Status == record.Running || s.Status == record.Queued {
+	if s.Status.UnderWay() {
 		return time.Time{}
 	}
 	return s.UpdatedAt

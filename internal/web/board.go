@@ -102,7 +102,7 @@ func (s *site) listFinished(ctx context.Context, b *board) error {
 			return err
 		}
 		for _, run := range page.Runs {
-			if !ended(run.Status) || !b.admits(&run) {
+			if !run.Status.Ended() || !b.admits(&run) {
 				continue
 			}
 			if len(b.Finished) == boardPage {
@@ -121,8 +121,4 @@ func (s *site) listFinished(ctx context.Context, b *board) error {
 // needsPerson leaves out a run that will wake by itself when its quota resets.
 func needsPerson(run *record.Summary) bool {
 	return run.Status == record.Waiting && run.Waiting != nil && (run.Waiting.For != record.NeedQuota || run.Waiting.Until.IsZero())
-}
-
-func ended(status record.Status) bool {
-	return status == record.Succeeded || status == record.Failed || status == record.Cancelled
 }

@@ -1165,7 +1165,7 @@ func stopping(run *millrun.Run) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if !ended(run.Status) {
+		if !run.Status.Ended() {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 82, "<form id=\"cancel\" method=\"post\" action=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -32,7 +32,7 @@ func TestSpending(t *testing.T) {
 		got = append(got, costs[i].Label+": "+costs[i].Text+", "+perChange[i].Text)
 	}
 	got = append(got, figure.Cost(s.Total.Usage)+", "+s.Total.perChangeText())
-	want := []string{"7 Mar: $1.00 (estimated), none accepted", "8 Mar: $0.00, none accepted", "9 Mar: unknown, unknown", "10 Mar: $6.00, $5.00", "at least $7.00, at least $3.00"}
+	want := []string{"7 Mar: $1.00 (estimated), none accepted", "8 Mar: $0.00, none accepted", "9 Mar: unknown, unknown", "10 Mar: $6.00, $5.00", "at least $7.00 (estimated), at least $3.00 (estimated)"}
 	if !slices.Equal(got, want) {
 		t.Errorf("spending = %q, want %q", got, want)
 	}

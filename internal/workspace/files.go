@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 )
 
@@ -92,6 +90,7 @@ func fileDigest(name string) string {
 }
 
 // writeFile replaces a file so that a crash leaves the old content or the new.
+// The temporary name is fixed, so the next write clears what a crash left.
 func writeFile(name, content string) error {
 	file, err := os.Create(name + ".new")
 	if err != nil {
@@ -124,20 +123,4 @@ func copyIndex(from, to string) error {
 		return err
 	}
 	return os.Chtimes(to, info.ModTime(), info.ModTime())
-}
-
-// removeAll is os.RemoveAll for trees with read-only folders, such as Go's
-// module cache. It follows no link.
-func removeAll(name string) error {
-	if os.RemoveAll(name) == nil {
-		return nil
-	}
-	// Whatever this cannot mend, the second removal reports.
-	_ = filepath.WalkDir(name, func(dir string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(dir, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(name)
 }

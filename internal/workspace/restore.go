@@ -6,6 +6,8 @@ import (
 	"os"
 	"path"
 	"slices"
+
+	"github.com/millrun/millrun/internal/fstree"
 )
 
 // Restore makes the files equal tree. Those that a snapshot leaves out stay.
@@ -39,7 +41,7 @@ func (w *Worktree) Restore(ctx context.Context, tree string) error {
 }
 
 func (w *Worktree) removeWithEmptyParents(name string) error {
-	if err := removeAll(w.file(name)); err != nil {
+	if err := fstree.Remove(w.file(name)); err != nil {
 		return err
 	}
 	for dir := path.Dir(name); dir != "." && os.Remove(w.file(dir)) == nil; {
@@ -130,7 +132,7 @@ func (w *Worktree) Reset(ctx context.Context, commit string) error {
 				if n.Spared.covers(name) || w.inTarget(name+"/", "Cargo.toml") {
 					return nil
 				}
-				return removeAll(w.file(name))
+				return fstree.Remove(w.file(name))
 			})
 			if err != nil {
 				return err

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/fstree"
 	"github.com/millrun/millrun/internal/proc"
 	"github.com/millrun/millrun/record"
 )
@@ -222,7 +223,7 @@ func (w *Worktree) link() error {
 	if readLine(w.file(".git")) == want {
 		return nil
 	}
-	if err := removeAll(w.file(".git")); err != nil {
+	if err := fstree.Remove(w.file(".git")); err != nil {
 		return err
 	}
 	return os.WriteFile(w.file(".git"), []byte(want+"\n"), 0o644)
@@ -256,11 +257,11 @@ func (w *Worktree) change(ctx context.Context, do func(*notes) error) (err error
 // follows no link, and succeeds if they are gone already.
 func (w *Worktree) Remove(context.Context) error {
 	if w.borrowed {
-		return w.coded(removeAll(w.state))
+		return w.coded(fstree.Remove(w.state))
 	}
 	// The notes go first, so that what a crash leaves counts as half-made.
 	for _, name := range []string{w.private("notes"), w.admin("gitdir"), w.Path, w.private(""), w.admin("")} {
-		if err := removeAll(name); err != nil {
+		if err := fstree.Remove(name); err != nil {
 			return w.coded(err)
 		}
 	}
