@@ -4,7 +4,6 @@ import (
 	"context"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"strings"
 
 	"github.com/millrun/millrun/agent"
@@ -38,18 +37,6 @@ type Diagnostics struct {
 	Events map[agent.EventType]int `json:"events"`
 	// LogError is set if the log could not be read to its end.
 	LogError agent.Code `json:"logError,omitempty"`
-}
-
-// Version returns the version of the millrun module in this program.
-func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range append(info.Deps, &info.Main) {
-			if module.Path == "github.com/millrun/millrun" && module.Version != "" {
-				return module.Version
-			}
-		}
-	}
-	return "(devel)"
 }
 
 // Diagnostics returns a description of a run that is safe to publish.

@@ -127,15 +127,6 @@ func makePrivate(home string) error {
 	return errors.Join(os.Chmod(home, 0o700), os.WriteFile(filepath.Join(home, ".gitignore"), []byte("*\n"), 0o600))
 }
 
-// realPath returns the absolute path of something that exists, with no links in it.
-func realPath(path string) (string, error) {
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(absolute)
-}
-
 // Close cancels the runs that this runtime drives, waits until their processes
 // have gone, and closes the store. The runs can be resumed. It may be called twice.
 func (r *Runtime) Close() error {

@@ -89,8 +89,3 @@ A ticket may be the URL of a GitHub issue. Several tickets are separate runs.`,
 	how.addFlags(flags)
 	return command
 }
-
-func parseRole(flag string) millrun.Role {
-	agent, model, _ := strings.Cut(flag, ":")
-	return millrun.Role{Agent: agent, Model: model}
-}

@@ -52,9 +52,6 @@ func Trailer(evidence *record.Evidence, mask *redact.Masker) (string, error) {
 	return trailerKey + string(mask.JSON(encoded)), err
 }
 
-// ErrNone is returned for a message that has no receipt.
-var ErrNone = errors.New("it carries no receipt")
-
 // Read returns the evidence in a commit's message. Only the last paragraph
 // counts, since agents wrote some of the others; tools may add trailers to it.
 func Read(message string) (*record.Evidence, error) {
@@ -62,7 +59,7 @@ func Read(message string) (*record.Evidence, error) {
 	trailers := message[strings.LastIndex(message, "\n\n")+1:]
 	at := strings.LastIndex(trailers, "\n"+trailerKey)
 	if at < 0 {
-		return nil, ErrNone
+		return nil, errors.New("it carries no receipt")
 	}
 	encoded, _, _ := strings.Cut(trailers[at+1+len(trailerKey):], "\n")
 	evidence := &record.Evidence{}

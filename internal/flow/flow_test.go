@@ -104,8 +104,8 @@ func TestRules(t *testing.T) {
 			{twists: twists{Architect: {unsure, unsure}}, want: "architect architect waits:answer"},
 			{want: "refused:answer_required"},
 			{request: Request{Answer: " "}, want: "refused:answer_required"},
-			{request: Request{Answer: strings.Repeat("é", MaxNote+1)}, want: "refused:answer_required"},
-			{request: Request{Answer: strings.Repeat("é", MaxNote)}, want: "architect " + deliver},
+			{request: Request{Answer: strings.Repeat("é", maxNote+1)}, want: "refused:answer_required"},
+			{request: Request{Answer: strings.Repeat("é", maxNote)}, want: "architect " + deliver},
 		},
 		"low confidence may proceed": {{
 			before: func(w *world) { w.s.Settings.Gates.LowConfidence = "proceed" },

@@ -12,8 +12,8 @@ import (
 	"github.com/millrun/millrun/record"
 )
 
-// MaxNote is the most characters in an answer, a steer, a rejection or a revision.
-const MaxNote = 20_000
+// maxNote is the most characters in an answer, a steer, a rejection or a revision.
+const maxNote = 20_000
 
 // AnyRole is the key in [Request.Roles] that applies to every role.
 const AnyRole = "*"
@@ -50,8 +50,8 @@ func CheckNote(what, text string, code agent.Code) error {
 	if strings.TrimSpace(text) == "" {
 		return agent.Errorf(code, "%s is empty", what)
 	}
-	if n := utf8.RuneCountInString(text); n > MaxNote {
-		return agent.Errorf(code, "%s has %d characters; the limit is %d", what, n, MaxNote).
+	if n := utf8.RuneCountInString(text); n > maxNote {
+		return agent.Errorf(code, "%s has %d characters; the limit is %d", what, n, maxNote).
 			WithHint("put long material in a file in the worktree and name it")
 	}
 	return nil

@@ -24,9 +24,9 @@ func (s *State) RivalOf(step string) (index int, ok bool) {
 	return index - 1, err == nil
 }
 
-// RivalID returns the id of the child run in which a rival works. A contest that
+// rivalID returns the id of the child run in which a rival works. A contest that
 // is held again has new runs.
-func (s *State) RivalID(index int) string {
+func (s *State) rivalID(index int) string {
 	return fmt.Sprintf("%s.%d", s.ID, s.Progress.Contests*len(s.Settings.Rivals)+index+1)
 }
 
@@ -35,7 +35,7 @@ func (s *State) NewRival(index int) *State {
 	settings := *s.Settings
 	settings.Roles = map[string]record.Role{Architect: s.Settings.Roles[Architect], Developer: settings.Rivals[index], Reviewer: s.Settings.Roles[Reviewer]}
 	settings.Rivals, settings.Gates.ApproveBefore = nil, nil
-	return s.newChild(s.RivalID(index), &settings)
+	return s.newChild(s.rivalID(index), &settings)
 }
 
 // newChild returns a run that works on the plan of s, from its base and its budget.
@@ -50,7 +50,7 @@ func (s *State) newChild(id string, settings *record.Settings) *State {
 }
 
 func contesting(s *State) bool {
-	return len(s.Settings.Rivals) > 0 && !slices.ContainsFunc(s.Rivals, func(r record.Rival) bool { return r.Chosen && r.Run == s.RivalID(r.Index) })
+	return len(s.Settings.Rivals) > 0 && !slices.ContainsFunc(s.Rivals, func(r record.Rival) bool { return r.Chosen && r.Run == s.rivalID(r.Index) })
 }
 
 // contest drives every rival that has not stopped since the last resume.
@@ -59,7 +59,7 @@ func contest(s *State) Decision {
 	var reasons []string
 	for i := range s.Settings.Rivals {
 		if entry, stopped := s.Progress.Entries[i]; stopped {
-			reasons = append(reasons, s.RivalID(i)+": "+entry.Reason)
+			reasons = append(reasons, s.rivalID(i)+": "+entry.Reason)
 		} else {
 			decision.Ready = append(decision.Ready, Task{Step: fmt.Sprint(rivalPrefix, i+1)})
 		}
@@ -97,10 +97,10 @@ func rivalWait(s *State, lastResort bool) *record.Wait {
 		switch {
 		case wait == nil:
 		case wait.For == record.NeedBudget || wait.For == record.NeedRecovery || wait.For == record.NeedEnvironment:
-			return s.wait(wait.For, wait.Step, s.RivalID(i)+": "+wait.Message)
+			return s.wait(wait.For, wait.Step, s.rivalID(i)+": "+wait.Message)
 		case lastResort:
 			return s.wait(record.NeedOperator, fmt.Sprint(rivalPrefix, i+1),
-				fmt.Sprintf("no candidate was accepted, but run %s waits: %s\nsee how to settle it with `millrun status %[1]s`, then resume this run", s.RivalID(i), wait.Message))
+				fmt.Sprintf("no candidate was accepted, but run %s waits: %s\nsee how to settle it with `millrun status %[1]s`, then resume this run", s.rivalID(i), wait.Message))
 		}
 	}
 	return nil
@@ -161,7 +161,7 @@ func choose(s *State) {
 	}
 	winner := p.Entries[best]
 	for i, rival := range s.Rivals {
-		s.Rivals[i].Chosen = rival.Run == s.RivalID(best)
+		s.Rivals[i].Chosen = rival.Run == s.rivalID(best)
 	}
 	s.Settings = new(*s.Settings)
 	s.Settings.Roles = s.NewRival(best).Settings.Roles // The winner does any further work.

@@ -1,14 +1,9 @@
 package flow
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/record"
@@ -107,58 +102,6 @@ type Progress struct {
 	Refusal *agent.Error `json:"-"`
 }
 
-// Seat is a role's place in a conversation with an agent.
-type Seat struct {
-	// Fallback is how many of the role's agents have run out of quota.
-	Fallback int `json:"fallback,omitempty"`
-	// ResetAt is when the first of them has its quota back, if that is known.
-	ResetAt time.Time     `json:"resetAt,omitzero"`
-	Session agent.Session `json:"session,omitzero"`
-	// Briefed says that the conversation has answered once, so that a further
-	// turn needs only what is new.
-	Briefed bool `json:"briefed,omitempty"`
-	// Heard is how many of the person's notes the conversation has answered.
-	Heard int `json:"heard,omitempty"`
-	// Reply was paid for, but its step has not been recorded yet.
-	Reply *Reply `json:"reply,omitempty"`
-}
-
-// Reply is an agent's valid answer, kept so that a crash does not buy it twice.
-type Reply struct {
-	JSON json.RawMessage `json:"json"`
-	// Tree is the candidate that the agent was shown.
-	Tree string `json:"tree"`
-}
-
-// MainRepository is the id of a run's repository when it has only one.
-const MainRepository = "main"
-
-// Candidate maps each repository to a git tree.
-type Candidate map[string]string
-
-// ID is the name by which evidence refers to the candidate: with one
-// repository, the tree itself.
-func (c Candidate) ID() string {
-	if len(c) <= 1 {
-		return strings.Join(slices.Collect(maps.Values(c)), "")
-	}
-	var parts []string
-	for _, repo := range slices.Sorted(maps.Keys(c)) {
-		parts = append(parts, repo, c[repo])
-	}
-	return digest(parts...)
-}
-
-func digestOf[T record.Plan | record.Graph](value *T) string {
-	encoded, _ := json.Marshal(value) // Plain strings and numbers always encode.
-	return digest(string(encoded))
-}
-
-func digest(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return hex.EncodeToString(sum[:8])
-}
-
 // View returns a copy of s, without its steps, that later transitions leave alone.
 func (s *State) View() *State {
 	view := *s
@@ -167,70 +110,6 @@ func (s *State) View() *State {
 	view.Progress.Tasks = maps.Clone(s.Progress.Tasks)
 	view.Progress.Entries = nil
 	return &view
-}
-
-// Key names the run's refs, folders and processes. An id alone would not do:
-// two homes may use the same one on one repository.
-func (s *State) Key() string { return KeyOf(s.ID, s.TraceID) }
-
-// KeyOf returns the [State.Key] of a run. A child has its parent's trace.
-func KeyOf(id, traceID string) string { return id + "-" + traceID[:keyDigits] }
-
-const keyDigits = 8
-
-// IDOfKey returns the id in a run's [State.Key].
-func IDOfKey(key string) (id string, ok bool) {
-	end := len(key) - keyDigits - 1
-	if end < 1 || key[end] != '-' {
-		return "", false
-	}
-	return key[:end], true
-}
-
-// SetSeat replaces a role's seat.
-func (s *State) SetSeat(role string, seat Seat) {
-	if s.Progress.Seats == nil {
-		s.Progress.Seats = map[string]Seat{}
-	}
-	s.Progress.Seats[role] = seat
-}
-
-// roleAt returns who is to perform a step. A goal's developer does its tasks and its merge.
-func (s *State) roleAt(step string) record.Role {
-	role, named := s.Settings.Roles[step]
-	if !named && s.Kind == record.KindGoal {
-		role = s.Settings.Roles[Developer]
-	}
-	if task := s.Task(step); task != nil && task.AgentID != "" && task.AgentID != role.Agent {
-		return record.Role{Agent: task.AgentID, Fallback: role.Fallback}
-	}
-	return role
-}
-
-// BaseCandidate returns the candidate that holds no change.
-func (s *State) BaseCandidate() Candidate {
-	if len(s.Settings.Repositories) == 0 {
-		return Candidate{MainRepository: s.Base.Tree}
-	}
-	base := Candidate{}
-	for _, repository := range s.Settings.Repositories {
-		base[repository.ID] = repository.Base.Tree
-	}
-	return base
-}
-
-// Cast returns who performs a role's next turn.
-func (s *State) Cast(role string) record.Role {
-	cast := s.roleAt(role)
-	if n := s.Progress.Seats[role].Fallback; n > 0 {
-		// Model names and efforts belong to the first agent.
-		return record.Role{Agent: cast.Fallback[n-1]}
-	}
-	lastAttempt := s.Progress.Rounds > 0 && s.Progress.Rounds == s.Settings.Limits.Attempts-1
-	if role == Developer && cast.StrongerModel != "" && (s.Progress.Escalated || lastAttempt) {
-		cast.Model = cast.StrongerModel
-	}
-	return cast
 }
 
 // Checks returns the commands that verify a candidate.

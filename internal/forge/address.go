@@ -43,8 +43,8 @@ func (i Issue) URL() string {
 	return i.Site() + "/" + i.Owner + "/" + i.Name + "/issues/" + strconv.Itoa(i.Number)
 }
 
-// ParseRemote reads a git remote's https, ssh or scp-like address.
-func ParseRemote(address string) (Repository, bool) {
+// parseRemote reads a git remote's https, ssh or scp-like address.
+func parseRemote(address string) (Repository, bool) {
 	if host, path, ok := strings.Cut(address, ":"); ok && !strings.Contains(address, "://") && !strings.Contains(host, "/") {
 		address = "ssh://" + host + "/" + strings.TrimPrefix(path, "/")
 	}

@@ -34,7 +34,7 @@ func Connect(ctx context.Context, addresses, env []string) (*Client, error) {
 	var failure error = agent.Errorf(record.InvalidInput, "the remote is not a repository on GitHub").
 		WithHint("name another with --remote; its address must be like https://HOST/OWNER/NAME or git@HOST:OWNER/NAME")
 	for _, address := range addresses {
-		if repo, ok := ParseRemote(address); ok {
+		if repo, ok := parseRemote(address); ok {
 			if token := tokenFor(ctx, repo.Host, env); token != "" {
 				return newClient(repo, token)
 			}

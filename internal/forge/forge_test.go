@@ -32,11 +32,11 @@ func TestParseRemote(t *testing.T) {
 		"file:///acme/app":                           "",
 	} {
 		got := ""
-		if repo, ok := ParseRemote(address); ok {
+		if repo, ok := parseRemote(address); ok {
 			got = repo.api() + " " + repo.Owner + "/" + repo.Name
 		}
 		if got != want {
-			t.Errorf("ParseRemote(%q) = %q, want %q", address, got, want)
+			t.Errorf("parseRemote(%q) = %q, want %q", address, got, want)
 		}
 	}
 }

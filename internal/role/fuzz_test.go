@@ -52,7 +52,7 @@ func FuzzGraph(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content string) {
 		graph, err := ParseGraph(content)
 		if err == nil {
-			graph, err = OrderGraph(*graph, content, Crew{Admit: func(string) error { return nil }})
+			graph, err = orderGraph(*graph, content, Crew{Admit: func(string) error { return nil }})
 		}
 		if err != nil {
 			return

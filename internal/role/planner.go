@@ -101,18 +101,18 @@ func withoutProse(content string) string {
 	return strings.Repeat("\n", strings.Count(content[:start], "\n")) + content[start:end+1]
 }
 
-// DecodeGraph is [OrderGraph] for a reply that matches the planner's schema.
+// DecodeGraph is [orderGraph] for a reply that matches the planner's schema.
 func DecodeGraph(reply json.RawMessage, objective string, crew Crew) (*record.Graph, error) {
 	var graph record.Graph
 	if err := json.Unmarshal(reply, &graph); err != nil {
 		return nil, err
 	}
-	return OrderGraph(graph, objective, crew)
+	return orderGraph(graph, objective, crew)
 }
 
-// OrderGraph validates a graph, names it, and sorts its tasks by the length of the
+// orderGraph validates a graph, names it, and sorts its tasks by the length of the
 // longest chain that waits on each. That order also puts dependencies first.
-func OrderGraph(graph record.Graph, objective string, crew Crew) (*record.Graph, error) {
+func orderGraph(graph record.Graph, objective string, crew Crew) (*record.Graph, error) {
 	if len(graph.Tasks) == 0 || len(graph.Tasks) > maxTasks {
 		return nil, fmt.Errorf("a graph needs from 1 to %d tasks; this has %d", maxTasks, len(graph.Tasks))
 	}

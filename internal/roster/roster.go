@@ -100,7 +100,7 @@ func (r *Roster) Request(role string, cast record.Role) (agent.Adapter, *agent.R
 	request := &agent.Request{
 		Model:   cmp.Or(cast.Model, definition.Model),
 		Effort:  cmp.Or(cast.Effort, definition.Effort),
-		Env:     r.EnvOf(cast.Agent),
+		Env:     r.envOf(cast.Agent),
 		Sandbox: agent.Sandbox{Writable: r.User.Sandbox.Writable, RepositoryConfig: r.User.Sandbox.RepositoryConfig},
 	}
 	for _, name := range definition.UnsetEnv {
@@ -118,8 +118,8 @@ func (r *Roster) Request(role string, cast record.Role) (agent.Adapter, *agent.R
 	return adapter, request, nil
 }
 
-// EnvOf returns a fresh copy of the environment that an agent gets.
-func (r *Roster) EnvOf(name string) []string {
+// envOf returns a fresh copy of the environment that an agent gets.
+func (r *Roster) envOf(name string) []string {
 	return slices.DeleteFunc(slices.Clone(r.Env), func(entry string) bool {
 		variable, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(r.User.Agents[name].UnsetEnv, variable)

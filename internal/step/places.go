@@ -61,3 +61,18 @@ func RemoveWorktrees(ctx context.Context, repo *workspace.Repo, home string, par
 	}
 	return err
 }
+
+func (w *work) worktree() *workspace.Worktree { return Worktree(w.Repo, w.Home, w.State) }
+
+func (w *work) cleanRoom() *workspace.Worktree {
+	return w.Repo.Worktree(cleanRoomPath(w.Home, w.State))
+}
+
+// protected lists what no default grant of the write boundary may open up.
+func (w *work) protected() []string {
+	paths := []string{w.Home}
+	for _, repo := range w.Repos {
+		paths = append(paths, repo.Root, repo.GitDir)
+	}
+	return paths
+}
