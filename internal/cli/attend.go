@@ -49,7 +49,7 @@ func (a *app) attend(ctx context.Context, rt *millrun.Runtime, how attendance, b
 // stayWith drives a run for as long as this process can give it what it waits for.
 func (a *app) stayWith(ctx context.Context, rt *millrun.Runtime, how attendance, watching func(driving) (*millrun.Run, error), begin driving) (*millrun.Run, error) {
 	run, err := watching(begin)
-	interactive := !how.noInput && !a.json && a.stream == "" && isTerminal(a.stderr)
+	interactive := !how.noInput && !a.wantsDocuments() && isTerminal(a.stderr)
 	for outages := 0; err == nil; {
 		var next *millrun.ResumeOptions
 		switch {

@@ -3,7 +3,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/millrun/millrun"
 	"github.com/millrun/millrun/agent"
@@ -70,7 +68,7 @@ func Main(args []string) int {
 		}
 		a.json = a.json || wantsJSON(args)
 	}
-	if a.json || a.stream != "" {
+	if a.wantsDocuments() {
 		_ = writeJSON(a, struct {
 			Error *agent.Error `json:"error"`
 		}{failure})
@@ -212,15 +210,3 @@ func (a *app) path(name string) string {
 	}
 	return filepath.Join(a.dir, name)
 }
-
-// writeJSON prints the final document: indented, or as one more line of a stream.
-func writeJSON[T any](a *app, document T) error {
-	encoder := json.NewEncoder(a.stdout)
-	encoder.SetEscapeHTML(false)
-	if a.stream == "" {
-		encoder.SetIndent("", "  ")
-	}
-	return encoder.Encode(document)
-}
-
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

@@ -32,10 +32,7 @@ The exit status is 1 if an agent has drifted, or if none could be checked.`,
 			if !found.OK {
 				a.status = exitFailed
 			}
-			if a.json || a.stream != "" {
-				return writeJSON(a, found)
-			}
-			return write(a.stdout, conformanceReport(found))
+			return writeExamination(a, found, conformanceReport)
 		}),
 	}
 	flags := command.Flags()

@@ -77,8 +77,3 @@ func (a *app) printStat(diff *millrun.Diff) error {
 type inertWriter struct{ to io.Writer }
 
 func (w inertWriter) Write(p []byte) (int, error) { return len(p), write(w.to, text.Inert(string(p))) }
-
-func write(w io.Writer, s string) error {
-	_, err := io.WriteString(w, s)
-	return err
-}

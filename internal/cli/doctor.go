@@ -26,10 +26,7 @@ and the agents. It runs no check and calls no model. Exits 1 only if something w
 			if !found.OK {
 				a.status = exitFailed
 			}
-			if a.json || a.stream != "" {
-				return writeJSON(a, found)
-			}
-			return write(a.stdout, doctorReport(found))
+			return writeExamination(a, found, doctorReport)
 		},
 	}
 }

@@ -25,10 +25,7 @@ file changed. Without --allow-real-run it only says what it would do, and spends
 			if smoke.Error != nil {
 				a.status = exitFailed
 			}
-			if a.json || a.stream != "" {
-				return writeJSON(a, smoke)
-			}
-			return write(a.stdout, smokeReport(smoke))
+			return writeExamination(a, smoke, smokeReport)
 		}),
 	}
 	flags := command.Flags()
