@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/millrun/millrun/agent"
@@ -24,9 +23,10 @@ func ParseProject(path, content string) (*Project, error) {
 	if _, err := text.Read(strings.NewReader(content), maxFileBytes); err != nil {
 		return nil, agent.Errorf(record.InvalidConfig, "%s %v", path, err)
 	}
-	project, file := &Project{}, source{path, []byte(content), true}
-	if err := toml.NewDecoder(strings.NewReader(content)).DisallowUnknownFields().Decode(project); err != nil {
-		return nil, file.explain(err)
+	project := &Project{}
+	file, err := Decode(path, content, project)
+	if err != nil {
+		return nil, err
 	}
 	return project, file.report(project.problems())
 }

@@ -3,7 +3,6 @@ package eval
 import (
 	"crypto/sha256"
 	_ "embed"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,11 +11,10 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
 	"golang.org/x/tools/txtar"
 
 	"github.com/millrun/millrun/agent"
+	"github.com/millrun/millrun/internal/config"
 	"github.com/millrun/millrun/internal/text"
 	"github.com/millrun/millrun/record"
 )
@@ -29,11 +27,12 @@ const starterFile = "suite.toml"
 // source is where a suite came from: it finds the folders that the suite names,
 // and the line of a bad value.
 type source struct {
+	*config.Source
+
 	path string
 	// dir is the file's folder, with no links in it. It is empty for the starter suite.
 	dir    string
 	folder func(name string) (fs.FS, error)
-	lines  map[string]int
 }
 
 // Load reads a suite's file. The folders and repositories that it names are read
@@ -97,26 +96,10 @@ func (s *source) resolve(name string) string {
 
 func (s *source) parse(name, content string) (*Suite, error) {
 	var file suiteFile
-	err := toml.NewDecoder(strings.NewReader(content)).DisallowUnknownFields().Decode(&file)
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := unknown.Errors[0].Position()
-		return nil, agent.Errorf(record.InvalidConfig, "%s:%d: unknown key %s", s.path, line, strings.Join(unknown.Errors[0].Key(), ".")).
-			WithHint("check its spelling, and the [table] that it stands under")
+	var err error
+	if s.Source, err = config.Decode(s.path, content, &file); err != nil {
+		return nil, err
 	}
-	if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := decode.Position()
-		message := strings.TrimPrefix(decode.Error(), "toml: ")
-		if strings.Contains(message, "array table") {
-			message = "no key takes a [[list of tables]]: write [tickets.NAME] or [configurations.NAME]"
-		} else if _, wanted, mistyped := strings.Cut(message, " of type "); mistyped {
-			message = "this value must be " + strings.NewReplacer("[]string", "a list of strings", "string", "a string", "config.Duration", "a time in quotes",
-				"float64", "a number", "int64", "a whole number", "int", "a whole number", "bool", "true or false", "*", "").Replace(wanted)
-		}
-		return nil, agent.Errorf(record.InvalidConfig, "%s:%d: %s", s.path, line, message)
-	} else if err != nil {
-		return nil, agent.Errorf(record.InvalidConfig, "%s: %v", s.path, err)
-	}
-	s.index([]byte(content))
 	suite, err := file.suite(s)
 	if err != nil {
 		return nil, err
@@ -125,39 +108,8 @@ func (s *source) parse(name, content string) (*Suite, error) {
 	return suite, nil
 }
 
-// index notes the first line of each table and key.
-func (s *source) index(content []byte) {
-	s.lines = map[string]int{}
-	var parser unstable.Parser
-	table, line, counted := "", 1, 0
-	for parser.Reset(content); parser.NextExpression(); {
-		node, path := parser.Expression(), ""
-		if node.Kind == unstable.KeyValue {
-			path = table
-		}
-		for part := node.Key(); part.Next(); {
-			offset := int(part.Node().Raw.Offset)
-			line, counted = line+strings.Count(string(content[counted:offset]), "\n"), offset
-			if path = strings.TrimPrefix(path+"."+string(part.Node().Data), "."); s.lines[path] == 0 {
-				s.lines[path] = line
-			}
-		}
-		if node.Kind != unstable.KeyValue {
-			table = path
-		}
-	}
-}
-
-// line returns the line of a key or, if it is missing, of its table.
-func (s *source) line(key string) int {
-	for s.lines[key] == 0 && strings.Contains(key, ".") {
-		key = key[:strings.LastIndex(key, ".")]
-	}
-	return max(s.lines[key], 1)
-}
-
 func (s *source) errorf(key, format string, args ...any) *agent.Error {
-	return agent.Errorf(record.InvalidConfig, "%s:%d: %s %s", s.path, s.line(key), text.Cut(key, 200), fmt.Sprintf(format, args...))
+	return agent.Errorf(record.InvalidConfig, "%s:%d: %s %s", s.path, s.Line(key), text.Cut(key, 200), fmt.Sprintf(format, args...))
 }
 
 func (s *source) duration(key, value string) (time.Duration, error) {

@@ -174,7 +174,7 @@ func (f *suiteFile) suite(src *source) (*Suite, error) {
 
 func inFileOrder[T any](src *source, table string, entries map[string]T) []string {
 	return slices.SortedFunc(maps.Keys(entries), func(a, b string) int {
-		return cmp.Or(src.line(table+"."+a)-src.line(table+"."+b), strings.Compare(a, b))
+		return cmp.Or(src.Line(table+"."+a)-src.Line(table+"."+b), strings.Compare(a, b))
 	})
 }
 

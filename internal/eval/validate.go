@@ -134,7 +134,7 @@ func (v *Verdict) explain() string {
 func (v *Validation) refusal(src *source) error {
 	for _, proof := range v.Proofs {
 		if proof.Problem != "" {
-			return agent.Errorf(record.InvalidConfig, "%s:%d: ticket %s, on %s: %s", src.path, src.line("tickets."+proof.Ticket), proof.Ticket, proof.On, proof.Problem).
+			return agent.Errorf(record.InvalidConfig, "%s:%d: ticket %s, on %s: %s", src.path, src.Line("tickets."+proof.Ticket), proof.Ticket, proof.On, proof.Problem).
 				WithHint("no agent was called; to see every such problem, add --validate")
 		}
 	}
