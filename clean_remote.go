@@ -7,10 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/millrun/millrun/internal/flow"
-	"github.com/millrun/millrun/internal/pause"
 	"github.com/millrun/millrun/internal/step"
 	"github.com/millrun/millrun/internal/workspace"
 )
@@ -53,35 +51,6 @@ func (r *Runtime) withKey(ctx context.Context, key string) *flow.State {
 		}
 	}
 	return nil
-}
-
-// tidyMirrors keeps a worker's mirrors from growing for ever, until ctx ends.
-func (w *worker) tidyMirrors(ctx context.Context) {
-	for ctx.Err() == nil {
-		mirrors, err := workspace.Mirrors(ctx, w.mirrors(), w.options.Env)
-		for _, mirror := range mirrors {
-			err = errors.Join(err, mirror.Tidy(ctx, func(key string) bool { return w.over(ctx, key) }))
-		}
-		if err != nil && ctx.Err() == nil {
-			w.Log.Warn("a mirror cannot be tidied", "error", w.masked(err))
-		}
-		if pause.For(ctx, time.Hour) != nil {
-			return
-		}
-	}
-}
-
-// over reports whether a mirror has no more use for a run's refs. Those of a run
-// that did not succeed stay for a day: they may hold edits that could not be sent.
-func (w *worker) over(ctx context.Context, key string) bool {
-	state := w.withKey(ctx, key)
-	if state != nil && state.Parent != "" {
-		state = w.withKey(ctx, flow.KeyOf(state.Parent, state.TraceID))
-	}
-	if state == nil {
-		return false
-	}
-	return state.Status == Succeeded || state.Status.Ended() && time.Since(state.UpdatedAt) > 24*time.Hour
 }
 
 // cleanRoaming prunes a roaming run's refs, on its remote and here, or says why it must not.

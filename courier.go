@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrun/millrun/internal/engine"
 	"github.com/millrun/millrun/internal/flow"
+	"github.com/millrun/millrun/internal/pause"
 	"github.com/millrun/millrun/record"
 )
 
@@ -32,13 +33,10 @@ func (c courier) Send(ctx context.Context, child *flow.State, onEvent func(Event
 			onEvent(event)
 		}
 		state, err := c.store.Get(ctx, child.ID)
-		if err != nil || state.Status == Succeeded || state.Status == Failed || state.Status == Cancelled {
+		if err != nil || state.Status.Ended() {
 			return state, err
 		}
-		select { // A person has paused it.
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-		}
+		_ = pause.For(ctx, time.Second) // A person has paused it. The next read reports ctx's end.
 	}
 }
 

@@ -165,3 +165,15 @@ func (r *Runtime) roster() (*roster.Roster, error) {
 	}
 	return &roster.Roster{User: user, Registered: r.options.Agents, Env: r.options.Env}, nil
 }
+
+// Database is a store that many machines share. Package postgres provides one.
+type Database interface {
+	// Backend is for [Open] alone.
+	Backend() store.Cluster
+}
+
+func (r *Runtime) masked(err error) *agent.Error {
+	failure := agent.AsError(err, record.GitFailed)
+	failure.Message = r.mask.String(failure.Message)
+	return failure
+}

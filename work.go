@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,7 +12,6 @@ import (
 	"github.com/millrun/millrun/internal/engine"
 	"github.com/millrun/millrun/internal/flow"
 	"github.com/millrun/millrun/internal/step"
-	"github.com/millrun/millrun/internal/store"
 	"github.com/millrun/millrun/internal/workspace"
 	"github.com/millrun/millrun/record"
 )
@@ -73,48 +70,9 @@ func (r *Runtime) Work(ctx context.Context, opts *WorkOptions) error {
 	return nil
 }
 
-// Workers lists the processes that work the queue of a [Database].
-func (r *Runtime) Workers(ctx context.Context) ([]record.Worker, error) { return r.store.Workers(ctx) }
-
 type worker struct {
 	*Runtime
 	WorkOptions
-}
-
-// consume works the queue of a cluster.
-func (w *worker) consume(ctx context.Context, cluster store.Cluster) error {
-	agents, err := w.agents()
-	if err != nil {
-		return err
-	}
-	host, _ := os.Hostname() // A pid alone still helps.
-	self := record.Worker{
-		Host: host, PID: os.Getpid(), Version: Version(), FlowVersion: flow.Version,
-		Agents: agents, Labels: append([]string{}, w.Labels...), Concurrency: w.Concurrency,
-	}
-	var tidying sync.WaitGroup
-	defer tidying.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	tidying.Go(func() { w.tidyMirrors(ctx) })
-	return cluster.Consume(ctx, &store.Consumer{Worker: self, Log: w.Log, Take: w.take, Can: w.can})
-}
-
-func (w *worker) can(needs flow.Needs) bool {
-	agents, err := w.agents()
-	return err == nil && needs.MetBy(record.Worker{FlowVersion: flow.Version, Agents: agents, Labels: w.Labels})
-}
-
-// agents lists those that this machine has.
-func (w *worker) agents() ([]string, error) {
-	agents, err := w.roster()
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(agents.Names(), func(name string) bool {
-		adapter, err := agents.Adapter(name)
-		return err != nil || adapter.Locate(agents.Env) != nil
-	}), nil
 }
 
 // poll works the queue of a store on this machine.
@@ -223,27 +181,4 @@ func (w *worker) performerFor(ctx context.Context, state *flow.State) (*step.Per
 		w.Log.Warn("submodules cannot be fetched", "run", state.ID, "error", w.masked(err))
 	}
 	return &step.Performer{Roster: agents, Repos: []*workspace.Repo{repo}, Prompt: state.Settings.Prompt}, ctx.Err()
-}
-
-// enqueue leaves a claimed run for a worker.
-func (r *Runtime) enqueue(ctx context.Context, driver *engine.Driver) (*Run, error) {
-	run, err := driver.Enqueue()
-	driver.Release()
-	if err == nil {
-		run = r.explained(ctx, driver.State())
-	}
-	select {
-	case r.queued <- struct{}{}:
-	default:
-	}
-	return run, err
-}
-
-// requeue is enqueue for a stored run, which may be on its way already.
-func (r *Runtime) requeue(ctx context.Context, driver *engine.Driver) (*Run, error) {
-	if state := driver.State(); state.Status == Queued {
-		driver.Release()
-		return nil, agent.Errorf(record.Busy, "run %s is queued already", state.ID).WithHint("to stop it: millrun cancel %s", state.ID)
-	}
-	return r.enqueue(ctx, driver)
 }

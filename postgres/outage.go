@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/millrun/millrun/internal/pause"
 )
 
 // tryTime bounds one try, so that a connection that has gone silent is given up.
@@ -42,10 +44,7 @@ func persist(ctx context.Context, work func(context.Context) error) error {
 		case time.Since(began) > leaseTime:
 			return errors.New(err.Error()) // A connection's timeout must not read as the caller's.
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-		}
+		_ = pause.For(ctx, 100*time.Millisecond) // The next try reports ctx's end.
 	}
 }
 

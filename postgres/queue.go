@@ -11,6 +11,7 @@ import (
 
 	"github.com/riverqueue/river"
 
+	"github.com/millrun/millrun/internal/pause"
 	"github.com/millrun/millrun/internal/store"
 )
 
@@ -77,12 +78,7 @@ const (
 // standIn sweeps whenever River's leader has not had that done lately. After a long
 // outage there may be none for minutes, since the election backs off exponentially.
 func (w *worker) standIn(ctx context.Context) {
-	for {
-		select {
-		case <-time.After(sweepEvery):
-		case <-ctx.Done():
-			return
-		}
+	for pause.For(ctx, sweepEvery) == nil {
 		briefly, cancel := context.WithTimeout(ctx, leaseTime/3)
 		var swept bool
 		err := w.pool.QueryRow(briefly, `SELECT EXISTS (SELECT FROM river_job WHERE kind = $1 AND attempted_at > now() - $2::interval)`,

@@ -209,7 +209,7 @@ func inlineTable(table string, values map[string]string) string {
 func ReadProject(path string) (string, error) {
 	file, err := read(path, &Project{})
 	if file.path != "" || errors.Is(err, fs.ErrNotExist) {
-		return string(file.text), nil
+		return file.text, nil
 	}
 	return "", err
 }
