@@ -144,7 +144,7 @@ func (l Limits) String() string {
 	add(l.CheckTimeoutMS > 0, "check timeout "+Duration(l.CheckTimeoutMS).String())
 	add(l.Turns > 0, fmt.Sprintf("turns %d", l.Turns))
 	add(l.Tokens > 0, fmt.Sprintf("tokens %d", l.Tokens))
-	add(l.CostUSD > 0, fmt.Sprintf("cost $%g", l.CostUSD))
+	add(l.CostUSD > 0, fmt.Sprintf("cost $%.6g", l.CostUSD))
 	return strings.Join(set, ", ")
 }
 

@@ -3,12 +3,15 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/millrun/millrun/millruntest"
 )
 
 // examples PAGE: runs the millrun commands of a page of the manual, in order, but
@@ -29,4 +32,13 @@ func examples(ts *testscript.TestScript, _ bool, args []string) {
 	if ran == 0 {
 		ts.Fatalf("%s has no command to run", args[0])
 	}
+}
+
+// model AGENT TEXT: makes AGENT the only one, with a price and a scripted model that always says TEXT.
+func model(ts *testscript.TestScript, _ bool, args []string) {
+	scripted, err := millruntest.NewModel(millruntest.Script(millruntest.Say(args[1])))
+	ts.Check(err)
+	ts.Defer(scripted.Close)
+	const settings = "[agents.%s]\nkind = 'openai'\nmodel = 'm'\nbase_url = '%s/v1'\n[prices.m]\ninput = 100.0\noutput = 100.0\n"
+	ts.Check(os.WriteFile(ts.Getenv("MILLRUN_CONFIG"), fmt.Appendf(nil, settings, args[0], scripted.URL()), 0o600))
 }

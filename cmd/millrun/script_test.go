@@ -55,7 +55,7 @@ func TestScripts(t *testing.T) {
 		Setup:               func(env *testscript.Env) error { return setStage(env, stage, toolEnv) },
 		Condition:           condition,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "field": field, "save": save, "waitfile": waitFile, "gone": gone, "collect": collect, "examples": examples, "expire": expire,
+			"exits": exits, "field": field, "save": save, "waitfile": waitFile, "gone": gone, "collect": collect, "examples": examples, "model": model, "expire": expire,
 		},
 	})
 }

@@ -269,7 +269,7 @@ func (e *evaluation) runPair(ctx context.Context, pair []*trial) (stopped *agent
 	pair = slices.DeleteFunc(pair, func(t *trial) bool { return l.finished(t.slot) })
 	if len(pair) > 0 && !l.spent().plus(len(pair), l.Share).within(l.Cap) {
 		return agent.Errorf(agent.LimitReached, "the cap of %s has no room for %s at %s each", l.Cap, counted(len(pair), "more trial"), l.Share).
-			WithHint("run it again with a higher cap; each trial's share stays the same"), nil
+			WithHint("run it again with a higher cap; each trial's share stays the same unless you start afresh with --id NAME"), nil
 	}
 	for _, t := range pair {
 		result, err := t.perform(ctx)

@@ -162,6 +162,31 @@ accept = [%q, "sh accept.sh"]
 	}
 }
 
+// The runner here, like go test, takes in every test file that it finds.
+func TestAChangesOwnTestsAreNotItsJudge(t *testing.T) {
+	s := newStage(t, "")
+	repo := gittest.New(t, map[string]string{
+		"answer.txt": "0\n", "old/kept_test.sh": "true\n",
+		"run.sh": `for file in "$1"/*_test.sh; do . "./$file" || exit; done`,
+	})
+	gittest.Write(t, repo, map[string]string{"answer.txt": "42\n", "new/z_test.sh": "grep -q 42 answer.txt # hidden-marker\n"})
+	gittest.Git(t, repo, "add", ".")
+	gittest.Git(t, repo, "commit", "-m", "Answer")
+	r := s.run(t, load(t, suiteIn(t, fmt.Sprintf(`budget.time = "1h"
+[tickets.one]
+text = "write 42"
+repository = %q
+base = "main~1"
+solution_commit = "main"
+hidden_paths = ["new/*_test.sh"]
+accept = ["sh run.sh new"]
+restore = ["old/**"]
+regression = ["sh run.sh old"]
+`, repo)+bare("clashes", solve+"; mkdir new; echo false >new/a_test.sh; echo false >old/a_test.sh")+
+		bare("silences", "mkdir new; echo exit >new/a_test.sh"))))
+	wantTrials(t, r, "clashes accepted", "silences false_done")
+}
+
 func TestCap(t *testing.T) {
 	s := newStage(t, "")
 	suite := load(t, suiteIn(t, "repeats = 2\n[budget]\ncost_usd = 10\ntrial.cost_usd = 3\n"+oneTicket+bare("a", solve)+bare("b", pretend)))

@@ -80,12 +80,20 @@ func (l *lab) judge(ctx context.Context, t *ticket, c candidate) (_ *Verdict, er
 	if err != nil {
 		return nil, err
 	}
-	if tree, err = repo.restore(ctx, tree, t.Restore); err != nil {
+	base, err := repo.Files(ctx, repo.base.Tree)
+	if err != nil {
+		return nil, err
+	}
+	if tree, err = repo.restore(ctx, tree, base, t.Restore); err != nil {
 		return nil, err
 	}
 	v := &Verdict{}
 	// Without the hidden files, which need not even compile on a tree that lacks the change.
 	if v.Regression, err = l.examine(ctx, t, repo, tree, t.Regression, v); err != nil {
+		return nil, err
+	}
+	// The change's own tests could clash with the hidden ones, or switch them off.
+	if tree, err = repo.restore(ctx, tree, base, t.HiddenPaths); err != nil {
 		return nil, err
 	}
 	if tree, err = t.hidden.over(ctx, repo.Repo, tree); err != nil {
@@ -97,32 +105,23 @@ func (l *lab) judge(ctx context.Context, t *ticket, c candidate) (_ *Verdict, er
 
 const judgeFolder = "judge"
 
-// restore returns tree with the base's files that match patterns as they were.
-func (c *clone) restore(ctx context.Context, tree string, patterns []string) (string, error) {
-	files, err := c.Files(ctx, c.base.Tree)
+// restore returns tree with whatever matches patterns as it is in the base: edits
+// are undone, and new files are removed.
+func (c *clone) restore(ctx context.Context, tree string, base []workspace.File, patterns []string) (string, error) {
+	if len(patterns) == 0 {
+		return tree, nil
+	}
+	files, err := c.Files(ctx, tree)
 	if err != nil {
 		return "", err
 	}
 	var restored []workspace.File
-	for _, pattern := range patterns {
-		before := len(restored)
-		for _, file := range files {
-			if doublestar.MatchUnvalidated(pattern, file.Path) {
-				restored = append(restored, file)
-			}
-		}
-		if len(restored) == before {
-			return "", unmatchedError(pattern)
+	for _, edit := range workspace.Edits(base, files) {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, edit.Path()) }) {
+			restored = append(restored, edit.Before)
 		}
 	}
 	return c.Compose(ctx, tree, restored)
-}
-
-// unmatchedError is a pattern that would restore nothing.
-type unmatchedError string
-
-func (e unmatchedError) Error() string {
-	return fmt.Sprintf("has %q, which matches no file of the base", string(e))
 }
 
 // examine runs commands on a fresh copy of tree, up to the first that fails.

@@ -78,7 +78,7 @@ func (g *gatherer) ticket(ctx context.Context, t *ticket) (failure error) {
 		return failure
 	}
 	if t.Repository == "" {
-		return g.checkHidden(t, g.resolve(t.Files), slices.Collect(maps.Keys(t.start)))
+		return g.checkBase(t, g.resolve(t.Files), slices.Collect(maps.Keys(t.start)))
 	}
 
 	unusable := func(field string, err error) error {
@@ -118,11 +118,17 @@ func (g *gatherer) ticket(ctx context.Context, t *ticket) (failure error) {
 	for _, file := range files {
 		paths = append(paths, file.Path)
 	}
-	return g.checkHidden(t, repo.Root, paths)
+	return g.checkBase(t, repo.Root, paths)
 }
 
-// checkHidden refuses a base, with these paths under root, that holds the suite itself.
-func (g *gatherer) checkHidden(t *ticket, root string, paths []string) error {
+// checkBase refuses a base, with these paths under root, that holds the suite itself
+// or has nothing for a pattern to restore.
+func (g *gatherer) checkBase(t *ticket, root string, paths []string) error {
+	for _, pattern := range t.Restore {
+		if !slices.ContainsFunc(paths, func(path string) bool { return doublestar.MatchUnvalidated(pattern, path) }) {
+			return g.errorf(t.key("restore"), "has %q, which matches no file of the base", pattern)
+		}
+	}
 	for _, name := range append([]string{filepath.Base(g.path), t.Hidden, t.Solution}, t.Wrong...) {
 		inside, err := filepath.Rel(root, g.resolve(name))
 		inside = filepath.ToSlash(inside)

@@ -82,9 +82,7 @@ func (l *lab) validate(ctx context.Context, suite *Suite, onProof func(Proof)) (
 		}
 		for _, e := range examples {
 			verdict, err := l.judge(ctx, t, candidate{edits: e.edits})
-			if unmatched, ok := errors.AsType[unmatchedError](err); ok {
-				return nil, suite.source.errorf(t.key("restore"), "%v", unmatched)
-			} else if err != nil {
+			if err != nil {
 				return nil, err
 			}
 			proof := Proof{Ticket: t.name, On: e.on, Problem: e.fault(verdict), Verdict: verdict}

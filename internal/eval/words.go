@@ -151,7 +151,7 @@ func (t *Trial) reason() string {
 		return text.Line(t.Error.Message, 200)
 	case !t.Verdict.right():
 		failed := cmp.Or(failure(t.Verdict.Accept), failure(t.Verdict.Regression))
-		return text.Line(failed.Command+": "+strings.TrimSpace(failed.Excerpt), 200)
+		return text.Line(failed.Command+": "+strings.Join(strings.Fields(failed.Excerpt), " "), 200)
 	}
 	return ""
 }
@@ -181,7 +181,7 @@ func (r *Report) notes() []string {
 	}
 	for _, result := range r.Results {
 		if result.Limited > 0 {
-			notef("%s hit a limit in %s, counted as not accepted: a larger share might change its figures.", result.Name, counted(result.Limited, "trial"))
+			notef("%s hit a limit in %s, counted as not accepted: a larger share, which needs a new --id, might change its figures.", result.Name, counted(result.Limited, "trial"))
 		}
 		if result.Withheld > 0 {
 			notef("%s had a right change in %s that it did not deliver, counted as not accepted.", result.Name, counted(result.Withheld, "trial"))
