@@ -146,6 +146,14 @@ Exit status: 0 succeeded, 1 failed or cancelled, 2 waiting, 64 wrong usage or co
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
+	// Cobra shows the long text in place of the short one, from which ours read on.
+	help := root.HelpFunc()
+	root.SetHelpFunc(func(command *cobra.Command, args []string) {
+		if command.HasParent() && command.Long != "" {
+			command.Print(command.Short, "\n\n")
+		}
+		help(command, args)
+	})
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.dir, "directory", "C", "", "act as if started in `DIR`")
 	flags.BoolVar(&a.json, "json", false, "print one JSON document, for errors too")

@@ -16,10 +16,10 @@ func (a *app) conformanceCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "conformance",
 		Short: "Find flag and stream drift in the agents, without spending",
-		Long: `fixtures  replays recordings through each parser
-fake      launches and supervises a shell script in each CLI's place
-real      runs the installed CLIs against a scripted model on loopback, with a temporary
-          home and a made-up key; it takes up to a minute for each
+		Long: `--mode fixtures replays recordings through each parser.
+--mode fake launches and supervises a shell script in each CLI's place.
+--mode real runs the installed CLIs against a scripted model on loopback, with a
+temporary home and a made-up key. It takes up to a minute for each.
 
 The exit status is 1 if an agent has drifted, or if none could be checked.`,
 		Example: "  millrun conformance --mode real --agent codex",

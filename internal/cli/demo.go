@@ -18,7 +18,7 @@ func (a *app) demoCommand() *cobra.Command {
 		Short: "Watch a ticket go through, with a scripted model",
 		Long: `Makes a small Go project in a temporary folder and implements a ticket in it.
 The engine, the tool loop, the checks and git are real. Only the model is
-scripted, so the demo needs no agent, key or network.`,
+scripted, so the demo needs no agent, key or network. It does need git and Go.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()

@@ -49,7 +49,7 @@ func (a *app) listCommand() *cobra.Command {
 		}),
 	}
 	flags := command.Flags()
-	flags.StringVar((*string)(&opts.Status), "status", "", "only this `STATUS`: running, waiting, succeeded, failed or cancelled")
+	flags.StringVar((*string)(&opts.Status), "status", "", "only this `STATUS`: queued, running, waiting, succeeded, failed or cancelled")
 	flags.StringVar((*string)(&opts.Kind), "kind", "", "only this `KIND`: implement, goal or run")
 	flags.IntVar(&opts.Limit, "limit", 50, "most runs to show")
 	flags.StringVar(&opts.Before, "before", "", "only runs older than `RUN`")

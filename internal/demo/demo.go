@@ -34,7 +34,8 @@ type Stage struct {
 func Start(ctx context.Context, env []string) (*Stage, error) {
 	for _, program := range []string{"git", "go"} {
 		if _, err := proc.LookPath(program, ".", env); err != nil {
-			return nil, agent.Errorf(record.SetupFailed, "the demo needs %s, which is not on PATH", program).WithHint("install it, then try again")
+			return nil, agent.Errorf(record.SetupFailed, "the demo needs %s, which is not on PATH", program).
+				WithHint("install it, then try again; millrun itself needs only git, but the demo's project is in Go")
 		}
 	}
 	dir, err := os.MkdirTemp("", "millrun-demo-")

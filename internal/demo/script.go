@@ -43,9 +43,10 @@ const plan = `{"confidence":"high","name":"add-median",
 
 const review = `{"verdict":"approve","score":92,
 "aspects":{"types":95,"patterns":92,"tests":88,"security":100,"architecture":92},
-"criteria":[{"id":1,"met":true,"evidence":"median.go:12"},{"id":2,"met":true,"evidence":"median.go:10"}],"issues":[]}`
+"criteria":[{"id":1,"met":true,"evidence":"median.go:13"},{"id":2,"met":true,"evidence":"median.go:10"}],"issues":[]}`
 
-const goMod = "module stats\n\ngo 1.23\n"
+// goMod asks for an old Go, so that a distribution's own will do.
+const goMod = "module stats\n\ngo 1.18\n"
 
 const statsGo = `// Package stats summarises lists of numbers.
 package stats
@@ -77,14 +78,15 @@ func TestMean(t *testing.T) {
 func medianGo(beforeReturn string) string {
 	return `package stats
 
-import "slices"
+import "sort"
 
 // Median returns the middle of values, or 0 if there are none.
 func Median(values []float64) float64 {
 	if len(values) == 0 {
 		return 0
 	}
-	sorted := slices.Sorted(slices.Values(values))
+	sorted := append([]float64(nil), values...)
+	sort.Float64s(sorted)
 	middle := len(sorted) / 2
 ` + beforeReturn + `	return sorted[middle]
 }
