@@ -22,7 +22,8 @@ archives:
     files:
       - LICENSE
       - README.md
-      - docs
+      - docs/*.md
+      - docs/images/*
       - {src: .manual/man/*, dst: man, strip_parent: true}
       - {src: .manual/completions/*, dst: completions, strip_parent: true}
 
@@ -34,13 +35,17 @@ nfpms:
     section: devel
     dependencies: ["git (>= 1:2.38)"]
     recommends: [ca-certificates]
+    # For the demo's project.
+    suggests: [golang-go]
     contents:
       - {src: .manual/man/*, dst: /usr/share/man/man1/}
       - {src: .manual/completions/millrun.bash, dst: /usr/share/bash-completion/completions/millrun}
       - {src: .manual/completions/_millrun, dst: /usr/share/zsh/vendor-completions/_millrun}
       - {src: .manual/completions/millrun.fish, dst: /usr/share/fish/vendor_completions.d/millrun.fish}
       - {src: LICENSE, dst: /usr/share/doc/millrun/copyright}
-      - {src: docs, dst: /usr/share/doc/millrun/docs, type: tree}
+      - {src: README.md, dst: /usr/share/doc/millrun/README.md}
+      - {src: docs/*.md, dst: /usr/share/doc/millrun/docs/}
+      - {src: docs/images/*, dst: /usr/share/doc/millrun/docs/images/}
 
 checksum:
   name_template: checksums.txt

@@ -12,7 +12,7 @@ permissions:
 jobs:
   everything:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
         with: {fetch-depth: 0, persist-credentials: false}
@@ -42,6 +42,7 @@ jobs:
     if: startsWith(github.ref, 'refs/tags/')
     needs: [everything, portable]
     runs-on: ubuntu-24.04
+    timeout-minutes: 45
     permissions:
       contents: write
     steps:
