@@ -120,19 +120,37 @@ func (l *links) inPlace(node *jsonschema.Schema) []*jsonschema.Schema {
 	return slices.DeleteFunc(all, func(one *jsonschema.Schema) bool { return one == nil })
 }
 
-// check refuses what the validator accepts but no answer could survive: a
-// misspelt type, or a reference that leads straight back to itself.
-func (l *links) check() error {
-	finished := map[*jsonschema.Schema]bool{}
-	var loops func(node *jsonschema.Schema) bool
-	loops = func(node *jsonschema.Schema) bool {
-		if done, seen := finished[node]; seen {
-			return !done
-		}
-		finished[node] = false
-		finished[node] = !slices.ContainsFunc(l.inPlace(node), loops)
-		return !finished[node]
+// maxApplied bounds the schemas that one value is held to. References that each
+// name the next twice make that exponential in the size of the schema.
+const maxApplied = 100_000
+
+// applied counts the schemas that node applies in place, itself included. In
+// counts, 0 marks a node that is being counted.
+func (l *links) applied(node *jsonschema.Schema, counts map[*jsonschema.Schema]int) (int, error) {
+	if count, seen := counts[node]; count > 0 {
+		return count, nil
+	} else if seen {
+		return 0, errors.New("a $ref refers to itself")
 	}
+	counts[node] = 0
+	total := 1
+	for _, inner := range l.inPlace(node) {
+		count, err := l.applied(inner, counts)
+		if err != nil {
+			return 0, err
+		}
+		if total += count; total > maxApplied {
+			return 0, fmt.Errorf("its references hold one value to more than the limit of %d schemas", maxApplied)
+		}
+	}
+	counts[node] = total
+	return total, nil
+}
+
+// check refuses what the validator accepts but no answer could survive: a
+// misspelt type, or references that never end.
+func (l *links) check() error {
+	counts := map[*jsonschema.Schema]int{}
 	for _, node := range l.nodes {
 		for _, name := range append([]string{node.Type}, node.Types...) {
 			if !slices.Contains([]string{"", "object", "array", "string", "number", "integer", "boolean", "null"}, name) {
@@ -144,8 +162,8 @@ func (l *links) check() error {
 				return fmt.Errorf("the $ref %.80q leads to no schema", ref)
 			}
 		}
-		if loops(node) {
-			return errors.New("a $ref refers to itself")
+		if _, err := l.applied(node, counts); err != nil {
+			return err
 		}
 	}
 	return nil

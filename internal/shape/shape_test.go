@@ -1,6 +1,7 @@
 package shape_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -72,6 +73,23 @@ func TestCompileRefuses(t *testing.T) {
 		if _, err := shape.Compile([]byte(source)); err == nil {
 			t.Errorf("Compile(%s) succeeded", source)
 		}
+	}
+}
+
+func TestReferencesThatMultiplyAreRefused(t *testing.T) {
+	t.Parallel()
+	doubling := func(levels int) []byte {
+		source := []byte(`{"$ref":"#/$defs/0","$defs":{`)
+		for i := range levels {
+			source = fmt.Appendf(source, `"%d":{"allOf":[{"$ref":"#/$defs/%d"},{"$ref":"#/$defs/%[2]d"}]},`, i, i+1)
+		}
+		return fmt.Appendf(source, `"%d":{"type":"object"}}}`, levels)
+	}
+	if _, err := shape.Compile(doubling(10)); err != nil {
+		t.Errorf("10 levels: %v", err)
+	}
+	if _, err := shape.Compile(doubling(60)); err == nil || !strings.Contains(err.Error(), "limit") {
+		t.Errorf("60 levels: %v, want the limit named", err)
 	}
 }
 
