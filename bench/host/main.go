@@ -36,7 +36,7 @@ func main() {
 
 func succeeded(run *millrun.Run, err error) error {
 	if err == nil && run.Status != millrun.Succeeded {
-		err = fmt.Errorf("the run is %s: %v", run.Status, run.Error)
+		err = fmt.Errorf("the run is %s: %w", run.Status, run.Error)
 	}
 	return err
 }
