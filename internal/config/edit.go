@@ -207,9 +207,9 @@ func inlineTable(table string, values map[string]string) string {
 
 // ReadProject returns the text of the file at path; none if there is no file.
 func ReadProject(path string) (string, error) {
-	file, err := read(path, &Project{})
-	if file.path != "" || errors.Is(err, fs.ErrNotExist) {
-		return file.text, nil
+	content, err := readText(path, true)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
 	}
-	return "", err
+	return content, err
 }

@@ -85,22 +85,30 @@ func LoadProject(dir string) (*Project, error) {
 
 func read[T User | Project](path string, into *T) (*Source, error) {
 	_, inRepository := any(into).(*Project)
+	content, err := readText(path, inRepository)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(path, content, into)
+}
+
+func readText(path string, inRepository bool) (string, error) {
 	// A clone may link the name to a pipe or a terminal, which would never end.
 	if info, err := os.Stat(path); inRepository && err == nil && !info.Mode().IsRegular() {
-		return nil, agent.Errorf(record.InvalidConfig, "%s is not a regular file", path)
+		return "", agent.Errorf(record.InvalidConfig, "%s is not a regular file", path)
 	}
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return "", err
 	} else if err != nil {
-		return nil, agent.Errorf(record.InvalidConfig, "%v", err)
+		return "", agent.Errorf(record.InvalidConfig, "%v", err)
 	}
 	defer file.Close()
 	content, err := text.Read(file, maxFileBytes)
 	if err != nil {
-		return nil, agent.Errorf(record.InvalidConfig, "%s %v", path, err)
+		return "", agent.Errorf(record.InvalidConfig, "%s %v", path, err)
 	}
-	return Decode(path, content, into)
+	return content, nil
 }
 
 // report returns the first problem with a key that the file sets, with its line.
