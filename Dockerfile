@@ -1,5 +1,5 @@
 # The image holds millrun and git, and no agent or toolchain: see docs/cluster.md.
-FROM golang:1.26-bookworm AS build
+FROM golang:1.27-bookworm AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

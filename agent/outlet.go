@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"github.com/millrun/millrun/internal/jsonline"
 	"github.com/millrun/millrun/internal/redact"

@@ -19,7 +19,7 @@ jobs:
       - uses: actions/setup-go@v6
         with: {go-version-file: go.mod}
       - uses: actions/setup-node@v5
-        with: {node-version: 24}
+        with: {node-version: 26}
       - run: .ci/run
 
   portable:

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"encoding/json/jsontext"
 	sdk "github.com/coder/acp-go-sdk"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/fspath"

@@ -5,8 +5,8 @@ import (
 	"io"
 	"strconv"
 
+	"encoding/json/jsontext"
 	sdk "github.com/coder/acp-go-sdk"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/millrun/millrun/agent"
 )

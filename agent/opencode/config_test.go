@@ -3,7 +3,7 @@ package opencode
 import (
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 func TestMerge(t *testing.T) {

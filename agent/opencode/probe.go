@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/inspect/settings"

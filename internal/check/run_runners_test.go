@@ -67,18 +67,11 @@ func jsSample(name, program, manifest string, flags ...string) sample {
 	return s
 }
 
-func samples(t *testing.T) []sample {
-	node24, err := filepath.Abs("../../.tools/agents/bin/node")
-	if err != nil {
-		t.Fatal(err)
-	}
-	node := jsSample("node", "node --test", "", "--test-reporter=dot", "--test-reporter=junit --test-reporter-destination=out.xml")
+func samples() []sample {
+	node := jsSample("node", "node --test", "", "--test-reporter=dot", "--test-reporter=junit --test-reporter-destination=out.xml",
+		"--test-isolation=none", "--test-force-exit")
 	node.commands = append(node.commands, "node a.test.js", "node own.js")
 	node.files["own.js"] = `require("node:test").run({files: ["a.test.js"]}).on("test:fail", () => process.exitCode = 1).resume()`
-	newNode := jsSample("node 24", "node --test", "", "--test-isolation=none", "--test-force-exit")
-	newNode.commands = append(newNode.commands, "node a.test.js", "node own.js")
-	newNode.files["own.js"] = node.files["own.js"]
-	newNode.files[".venv/pyvenv.cfg"], newNode.setup = "", []string{"mkdir .venv/bin", "ln -s " + quoted(node24) + " .venv/bin/node"}
 	vitest := jsSample("vitest 2", "vitest run --globals", `"vitest":"2.1.9"`, "--reporter=dot", "--pool=threads")
 	vitest4 := jsSample("vitest 4", "vitest run --globals", `"vitest":"^4.0.0"`, "--reporter json")
 	for _, s := range []*sample{&vitest, &vitest4} {
@@ -136,7 +129,7 @@ if __name__ == "__main__": unittest.main()
 			want:     "passed test_a.py::Calc > test_add\nskipped test_a.py::Calc > test_later\nfailed test_a.py::Calc > test_sub",
 			breakage: files{"test_b.py": "import no_such_module"},
 		},
-		node, newNode, vitest, vitest4,
+		node, vitest, vitest4,
 		jsSample("jest 29", "jest", `"jest":"29.7.0"`, "--bail --reporters=summary", "--json"),
 		jsSample("jest 30", "jest", `"jest":"^30.0.0"`, "--forceExit"),
 		{
@@ -167,7 +160,7 @@ if __name__ == "__main__": unittest.main()
 }
 
 func TestRealRunners(t *testing.T) {
-	for _, s := range samples(t) {
+	for _, s := range samples() {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			runner := Runner{Dir: t.TempDir()}

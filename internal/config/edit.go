@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/millrun/millrun/agent"

@@ -38,7 +38,7 @@ func Decode[T any](path, content string, into *T) (*Source, error) {
 func (s *Source) Line(key string) int {
 	lines, key := s.lines(), strings.ToLower(key)
 	for lines[key] == 0 && strings.Contains(key, ".") {
-		key = key[:strings.LastIndex(key, ".")]
+		key, _, _ = strings.CutLast(key, ".")
 	}
 	return max(lines[key], 1)
 }

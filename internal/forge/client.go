@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/go-github/v93/github"
+	"github.com/google/go-github/v94/github"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/crashpoint"

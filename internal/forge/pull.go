@@ -3,7 +3,7 @@ package forge
 import (
 	"context"
 
-	"github.com/google/go-github/v93/github"
+	"github.com/google/go-github/v94/github"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/record"

@@ -4,7 +4,7 @@
 // It reads and writes those itself, since the libraries go through text that has
 // escapes or is not ASCII twice, a character at a time, and that was half of a
 // stream's cost. Every other value, and any line that is irregular, is left to
-// go-json-experiment/json, against which this package is fuzzed.
+// encoding/json/v2, against which this package is fuzzed.
 package jsonline
 
 import (
@@ -14,8 +14,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 )
 
 var lenient = sync.OnceValue(func() json.Options {

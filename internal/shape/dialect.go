@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 )
 
 // Portable returns the schema as an agent's own validator takes it, whichever

@@ -6,7 +6,7 @@ package settings
 import (
 	"os"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 	"github.com/pelletier/go-toml/v2"
 )
 
