@@ -54,7 +54,7 @@ func (d *doctor) roles(agents *roster.Roster, layers config.Layers) (needed []st
 		settings.Roles[name], needed = role, append(needed, role.Agent)
 		casting = append(casting, name+" "+role.Agent)
 	}
-	if err := admit(agents, &flow.State{Run: record.Run{Settings: settings}}); err != nil {
+	if err := admit(agents, &flow.State{Settings: settings}); err != nil {
 		d.fail("agents", err)
 	} else {
 		d.ok("agents", "%s", strings.Join(casting, ", "))

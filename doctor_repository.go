@@ -60,7 +60,7 @@ func (d *doctor) repository(ctx context.Context, path string, layers config.Laye
 		layers = append(layers, project)
 	}
 
-	state := &flow.State{Run: record.Run{Settings: layers.Workflow()}}
+	state := &flow.State{Settings: layers.Workflow()}
 	if err := settleBase(ctx, repo, state, "HEAD"); err != nil {
 		d.fail("repository", err)
 		return layers

@@ -19,11 +19,11 @@ func TestCloseCancelsAndWaits(t *testing.T) {
 	b := newBench(t, scripts{"main": {mt.Hang()}})
 	started, ended := make(chan struct{}), make(chan *millrun.Run, 1)
 	go func() {
-		run, _ := b.Run(t.Context(), "wait", &millrun.RunOptions{Dir: b.repo, Watch: millrun.Watch{OnEvent: func(event millrun.Event) {
+		run, _ := b.Run(t.Context(), "wait", &millrun.RunOptions{Dir: b.repo, OnEvent: func(event millrun.Event) {
 			if event.Sequence == 1 {
 				close(started)
 			}
-		}}})
+		}})
 		ended <- run
 	}()
 	<-started
@@ -41,7 +41,7 @@ func TestCloseCancelsAndWaits(t *testing.T) {
 func TestAStuckWatcherHoldsNothingUp(t *testing.T) {
 	b := newBench(t, scripts{"main": slices.Concat(planning(), writing("hello"), reviewing())})
 	var sequences []int64
-	run := b.implement(millrun.Succeeded, millrun.ImplementOptions{ID: "r1", Watch: millrun.Watch{OnEvent: func(event millrun.Event) {
+	run := b.implement(millrun.Succeeded, millrun.ImplementOptions{ID: "r1", OnEvent: func(event millrun.Event) {
 		if sequences = append(sequences, event.Sequence); event.Sequence > 1 {
 			return
 		}
@@ -51,7 +51,7 @@ func TestAStuckWatcherHoldsNothingUp(t *testing.T) {
 				t.Error(err)
 			}
 		}
-	}}})
+	}})
 	var stored int
 	for _, err := range b.Events(t.Context(), run.ID, nil) {
 		if err != nil {

@@ -145,7 +145,7 @@ func TestRepairRefusesWhileARunIsLive(t *testing.T) {
 	if storetest.OnPostgres {
 		refusal = millrun.ErrInvalidInput // There it is refused at any time.
 	}
-	run, err := b.Run(t.Context(), "two", &millrun.RunOptions{ID: "live", Dir: b.repo, Watch: millrun.Watch{OnEvent: func(event millrun.Event) {
+	run, err := b.Run(t.Context(), "two", &millrun.RunOptions{ID: "live", Dir: b.repo, OnEvent: func(event millrun.Event) {
 		if event.Sequence > 1 {
 			return
 		}
@@ -158,7 +158,7 @@ func TestRepairRefusesWhileARunIsLive(t *testing.T) {
 		if _, err := b.Cancel(t.Context(), "live"); err != nil {
 			t.Error(err)
 		}
-	}}})
+	}})
 	b.expect(millrun.Cancelled, run, err)
 }
 

@@ -77,7 +77,7 @@ func create(t *testing.T, s *store.Store) owner {
 }
 
 func said(text string) *record.Payload {
-	return &record.Payload{Event: agent.Event{Type: agent.TextDelta, Text: text}}
+	return &record.Payload{Type: agent.TextDelta, Text: text}
 }
 
 // commit puts a word in the run's state, its step and its log.

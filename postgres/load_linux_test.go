@@ -128,7 +128,7 @@ func (l *load) transition(run *simulated) {
 	run.state.UpdatedAt = began
 	_, err := run.store.Signals(context.Background(), run.state.ID)
 	if err == nil {
-		started := store.Entry{Payload: record.Payload{Event: agent.Event{Type: record.EventStepStarted}, Step: flow.Developer}}
+		started := store.Entry{Type: record.EventStepStarted, Step: flow.Developer}
 		err = run.claim.Commit(&store.Transition{State: run.state, Steps: []int{0}, Events: []store.Entry{started}})
 	}
 	if err != nil {
@@ -252,7 +252,7 @@ func BenchmarkLoad(b *testing.B) {
 func (l *load) play(p pattern, watcher *store.Store) {
 	ctx, stop := context.WithTimeout(l.b.Context(), 10*time.Second)
 	defer stop()
-	text := &record.Payload{Event: agent.Event{Type: agent.TextDelta, Text: prose(200)}}
+	text := &record.Payload{Type: agent.TextDelta, Text: prose(200)}
 	var active sync.WaitGroup
 	for i, run := range l.runs {
 		active.Go(func() { repeat(ctx, p.commitEvery, func() { l.transition(run) }) })

@@ -23,7 +23,7 @@ func (a Adapter) Probe(ctx context.Context, req *agent.Request, host *agent.Host
 	if err != nil {
 		return agent.Findings{}, err
 	}
-	p := &handshake{client: client{dialect: dialect{name: a.Command[0]}, req: req, host: host, out: &outbox{queue: make(chan []byte, maxUnread)}}}
+	p := &handshake{name: a.Command[0], req: req, host: host, out: &outbox{queue: make(chan []byte, maxUnread)}}
 	defer p.out.close()
 	p.onReply = p.identify
 	if err := request(p.out, sdk.AgentMethodInitialize, sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber}); err != nil {

@@ -57,7 +57,7 @@ type parser struct {
 }
 
 func newParser(req *agent.Request, host *agent.Host) *parser {
-	return &parser{logWatcher: logWatcher{req: req, host: host}, used: agent.NoUsage()}
+	return &parser{req: req, host: host, used: agent.NoUsage()}
 }
 
 // Done is never true: there is no closing record, and a step that ends with

@@ -49,11 +49,11 @@ func run(ctx context.Context, n int) error {
 	}
 	defer rt.Close()
 	var pieces atomic.Int64
-	options := &millrun.RunOptions{Agent: "codex", Watch: millrun.Watch{OnEvent: func(event millrun.Event) {
+	options := &millrun.RunOptions{Agent: "codex", OnEvent: func(event millrun.Event) {
 		if event.Event.Type == agent.TextDelta {
 			pieces.Add(1)
 		}
-	}}}
+	}}
 	var runs errgroup.Group
 	for range n {
 		runs.Go(func() error { return succeeded(rt.Run(ctx, "Hello", options)) })
@@ -85,9 +85,9 @@ func transitions(ctx context.Context, n int) error {
 	}
 	defer claim.Release()
 	events := []store.Entry{
-		{Payload: record.Payload{Event: agent.Event{Type: record.EventStepSucceeded, Usage: &state.Usage}, Step: "developer", Attempt: 1}},
-		{Payload: record.Payload{Event: agent.Event{Type: record.EventSpan, Usage: &state.Usage}, Step: "developer", Attempt: 1}},
-		{Payload: record.Payload{Event: agent.Event{Type: record.EventStepStarted}, Step: "verify", Attempt: 1}},
+		{Type: record.EventStepSucceeded, Usage: &state.Usage, Step: "developer", Attempt: 1},
+		{Type: record.EventSpan, Usage: &state.Usage, Step: "developer", Attempt: 1},
+		{Type: record.EventStepStarted, Step: "verify", Attempt: 1},
 	}
 	for ; n > 0 && err == nil; n-- {
 		state.Turns++

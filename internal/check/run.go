@@ -50,7 +50,7 @@ func (r *Runner) Check(ctx context.Context, command string) (Report, error) {
 	listener, err := results.Listen(r.Dir, c.env, c.masker)
 	if err != nil {
 		excerpt := "cannot prepare to read the tests' results: " + err.Error()
-		return Report{CheckResult: record.CheckResult{Command: command, Status: record.CheckUnavailable, ExitCode: -1, Excerpt: excerpt}}, ctx.Err()
+		return Report{Command: command, Status: record.CheckUnavailable, ExitCode: -1, Excerpt: excerpt}, ctx.Err()
 	}
 	defer listener.Close()
 	c.env, c.listen = setenv(c.env, listener.Env()...), listener.Line

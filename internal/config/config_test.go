@@ -68,11 +68,9 @@ output = 8
 		t.Fatal(err)
 	}
 	same(t, got, &User{
-		Project: Project{
-			Agent: "claude", Checks: []string{"npm test"}, Setup: []string{"npm ci"}, Copy: []string{".env"},
-			Roles:  map[string]Role{"developer": {"codex", "m", "high", "big", []string{"claude"}}},
-			Limits: Limits{2, "1h", "90s", "5m", 9, 1000, 5}, Review: Review{80, 90, 60}, Gates: Gates{[]string{"plan", "archive"}, "proceed"},
-		},
+		Agent: "claude", Checks: []string{"npm test"}, Setup: []string{"npm ci"}, Copy: []string{".env"},
+		Roles:  map[string]Role{"developer": {"codex", "m", "high", "big", []string{"claude"}}},
+		Limits: Limits{2, "1h", "90s", "5m", 9, 1000, 5}, Review: Review{80, 90, 60}, Gates: Gates{[]string{"plan", "archive"}, "proceed"},
 		Sandbox: Sandbox{[]string{filepath.Join(os.TempDir(), "cache")}, true},
 		MCP:     map[string]MCPServer{"docs": {[]string{"serve"}, []string{"TOKEN"}, []string{"run"}}},
 		Prices:  map[string]Price{"gpt-5.5": {new(2.0), new(0.5), new(8.0)}},

@@ -30,7 +30,7 @@ func (d *Driver) startAttempt(task flow.Task) *Job {
 	number := len(step.Attempts) + 1
 	step.Status = record.StepRunning
 	step.Attempts = append(step.Attempts, record.Attempt{Number: number, Status: record.StepRunning, StartedAt: time.Now(), Owner: d.claim.Owner()})
-	d.announce(record.Payload{Event: agent.Event{Type: record.EventStepStarted}, Step: task.Step, Attempt: number})
+	d.announce(record.Payload{Type: record.EventStepStarted, Step: task.Step, Attempt: number})
 
 	job := &Job{Step: task.Step, Attempt: number, driver: d, background: task.Background}
 	if of := d.state.Task(task.Step); of != nil {
@@ -107,9 +107,9 @@ func (d *Driver) conclude(decision flow.Decision) {
 			s.Status = record.Cancelled
 		}
 		terminal = &record.Terminal{Result: string(s.Status), Reason: reason(err.Code)}
-		d.announce(record.Payload{Event: agent.Event{Type: agent.ErrorEvent, Code: err.Code, Message: err.Message}})
+		d.announce(record.Payload{Type: agent.ErrorEvent, Code: err.Code, Message: err.Message})
 	}
-	d.announce(record.Payload{Event: agent.Event{Type: agent.RunFinished, Result: terminal.Result, Usage: new(s.Usage)}})
+	d.announce(record.Payload{Type: agent.RunFinished, Result: terminal.Result, Usage: new(s.Usage)})
 	d.next.Events[len(d.next.Events)-1].Terminal = terminal
 }
 

@@ -24,7 +24,7 @@ func (d *Driver) narrate(payload record.Payload) {
 func (d *Driver) announceNotices() {
 	for _, notice := range d.state.Notices[d.noticed:] {
 		event := agent.Event{Type: agent.Status, Level: agent.Warning, Message: notice}
-		d.next.Events = append(d.next.Events, store.Entry{Payload: record.Payload{Event: event}})
+		d.next.Events = append(d.next.Events, store.Entry{Event: event})
 	}
 	d.noticed = len(d.state.Notices)
 }

@@ -138,7 +138,7 @@ func (d *Driver) settledForGood() bool {
 func (d *Driver) begin(ctx context.Context, cancel context.CancelFunc) error {
 	d.clock = time.Now()
 	d.state.Status, d.state.Waiting, d.state.Error = record.Running, nil, nil
-	d.narrate(record.Payload{Event: agent.Event{Type: agent.RunStarted, Usage: new(d.state.Usage)}})
+	d.narrate(record.Payload{Type: agent.RunStarted, Usage: new(d.state.Usage)})
 	if d.claim.Epoch() == 0 {
 		return nil
 	}

@@ -34,12 +34,12 @@ func (j *Job) Emit(event agent.Event) {
 		j.driver.claim.Append(&record.Payload{Event: event})
 		return
 	}
-	j.driver.claim.Append(&record.Payload{Event: agent.Event{Type: record.EventAgent}, Step: j.Step, Attempt: j.Attempt, TaskID: j.TaskID, Agent: new(event)})
+	j.driver.claim.Append(&record.Payload{Type: record.EventAgent, Step: j.Step, Attempt: j.Attempt, TaskID: j.TaskID, Agent: new(event)})
 }
 
 // Output logs a piece of a command's output.
 func (j *Job) Output(command, text string) {
-	j.driver.claim.Append(&record.Payload{Event: agent.Event{Type: record.EventCheckOutput, Name: command, Text: text}, Step: j.Step, Attempt: j.Attempt, TaskID: j.TaskID})
+	j.driver.claim.Append(&record.Payload{Type: record.EventCheckOutput, Name: command, Text: text, Step: j.Step, Attempt: j.Attempt, TaskID: j.TaskID})
 }
 
 // Seat returns the role's conversation as it stands now.

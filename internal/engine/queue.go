@@ -22,7 +22,7 @@ func (d *Driver) Enqueue() (*record.Run, error) {
 func (d *Driver) queue() {
 	s := d.state
 	s.Status, s.Waiting, s.Error, s.Queue = record.Queued, nil, nil, true
-	d.announce(record.Payload{Event: agent.Event{Type: record.EventQueued}})
+	d.announce(record.Payload{Type: record.EventQueued})
 }
 
 // TakeDue claims a run for a worker. The driver is nil if the run is no longer due.

@@ -136,5 +136,5 @@ func (d *Driver) handleSignals(ctx context.Context, cancel context.CancelFunc, s
 
 func (d *Driver) steer(text string) {
 	d.state.Steer(text)
-	d.announce(record.Payload{Event: agent.Event{Type: agent.Status, Message: "steered: " + text}})
+	d.announce(record.Payload{Type: agent.Status, Message: "steered: " + text})
 }

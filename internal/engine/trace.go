@@ -63,10 +63,9 @@ func usageOf(attempt *record.Attempt) agent.Usage {
 func (d *Driver) noteSpan(step string, attempt *record.Attempt) {
 	d.ended = append(d.ended, ended{step, *attempt})
 	if d.state.Kind != record.KindRun {
-		d.next.Events = append(d.next.Events, store.Entry{Payload: record.Payload{
-			Event: agent.Event{Type: record.EventSpan, Result: string(attempt.Status), Usage: new(usageOf(attempt))},
-			Step:  step, Attempt: attempt.Number, DurationMS: attempt.DurationMS,
-		}})
+		d.next.Events = append(d.next.Events, store.Entry{
+			Type: record.EventSpan, Result: string(attempt.Status), Usage: new(usageOf(attempt)),
+			Step: step, Attempt: attempt.Number, DurationMS: attempt.DurationMS})
 	}
 }
 

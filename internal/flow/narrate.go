@@ -61,7 +61,7 @@ func tasksCreated(s *State) (events []record.Payload) {
 	if s.Settings.Graph != nil {
 		for _, task := range s.Settings.Graph.Tasks {
 			events = append(events, record.Payload{
-				Event: agent.Event{Type: record.EventTaskCreated, Message: task.Title}, TaskID: task.ID, Dependencies: task.Dependencies,
+				Type: record.EventTaskCreated, Message: task.Title, TaskID: task.ID, Dependencies: task.Dependencies,
 			})
 		}
 	}
@@ -91,7 +91,7 @@ func tasksBlocked(s *State) (events []record.Payload) {
 			if !stuck[task.ID] && (stuck[id] || s.Progress.Tasks[StepOf(id)].Failed) {
 				stuck[task.ID] = true
 				events = append(events, record.Payload{
-					Event: agent.Event{Type: record.EventTaskFinished, Result: "blocked", Message: "it depends on " + id}, TaskID: task.ID,
+					Type: record.EventTaskFinished, Result: "blocked", Message: "it depends on " + id, TaskID: task.ID,
 				})
 			}
 		}

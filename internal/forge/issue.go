@@ -43,7 +43,7 @@ func (i Issue) Ticket(ctx context.Context, env []string) (string, error) {
 
 	var ticket strings.Builder
 	fmt.Fprintf(&ticket, "%s\n\n%s\n\n(From %s)\n", text.Line(issue.GetTitle(), 1000), text.Cut(issue.GetBody(), maxIssueBody), i.URL())
-	options, shown := &github.IssueListCommentsOptions{ListOptions: github.ListOptions{PerPage: pageSize, Page: 1}}, 0
+	options, shown := &github.IssueListCommentsOptions{PerPage: pageSize, Page: 1}, 0
 	for pages := 0; pages < maxCommentPages && options.Page > 0 && shown < issue.GetComments() && ticket.Len() < maxTicket; pages++ {
 		comments, next, err := request(c, "read the issue's comments", func() ([]*github.IssueComment, *github.Response, error) {
 			return c.api.Issues.ListComments(ctx, c.Owner, c.Name, i.Number, options)

@@ -38,7 +38,7 @@ func pullOf(from *github.PullRequest) Pull {
 // Pulls lists every pull request that a branch has ever had.
 func (c *Client) Pulls(ctx context.Context, branch string) (pulls []Pull, err error) {
 	const mostPages = 100
-	options := &github.PullRequestListOptions{State: "all", Head: c.Owner + ":" + branch, ListOptions: github.ListOptions{PerPage: pageSize}}
+	options := &github.PullRequestListOptions{State: "all", Head: c.Owner + ":" + branch, PerPage: pageSize}
 	for range mostPages {
 		page, next, err := request(c, "list pull requests", func() ([]*github.PullRequest, *github.Response, error) {
 			return c.api.PullRequests.List(ctx, c.Owner, c.Name, options)

@@ -22,6 +22,7 @@ func Env(t testing.TB) []string {
 
 func settings() []string {
 	env := []string{
+		"GORACE=atexit_sleep_ms=0", // Or, under the race detector, each command of ours would linger for a second.
 		"GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com",
 		"GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com",

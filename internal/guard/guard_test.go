@@ -64,7 +64,7 @@ func TestDeclares(t *testing.T) {
 	for pattern, want := range map[string]bool{
 		name: true, "./tests/": true, name + "::test_one": true, "tests/**/*.py": true, "tests/un": false, "**": false, ".": false, "": false,
 	} {
-		c := Change{Subject: Subject{Plan: &record.Plan{TestChanges: []record.TestChange{{Path: pattern}}}}}
+		c := Change{Plan: &record.Plan{TestChanges: []record.TestChange{{Path: pattern}}}}
 		if got := c.declares(name); got != want {
 			t.Errorf("%q declares %s = %t, want %t", pattern, name, got, want)
 		}
@@ -72,7 +72,7 @@ func TestDeclares(t *testing.T) {
 }
 
 func TestMentions(t *testing.T) {
-	e := examination{Change: &Change{Subject: Subject{Ticket: "Add a cache to parseDate", Plan: &record.Plan{}}}}
+	e := examination{Change: &Change{Ticket: "Add a cache to parseDate", Plan: &record.Plan{}}}
 	for name, want := range map[string]bool{"TestParseDate": true, "test_cache_size": true, "TestAdd": false, "TestCalendar": false} {
 		if got := e.mentions(name); got != want {
 			t.Errorf("mentions(%s) = %t, want %t", name, got, want)
@@ -94,8 +94,8 @@ func BenchmarkRenamedTests(b *testing.B) {
 				}
 				return reports, declared, sources
 			}
-			file := edit{Edit: workspace.Edit{Before: workspace.File{Path: "test_a.py"}}, kind: judge.Test}
-			e := examination{Change: &Change{Subject: Subject{Plan: &record.Plan{}}}, verdict: &Verdict{}}
+			file := edit{Before: workspace.File{Path: "test_a.py"}, kind: judge.Test}
+			e := examination{Change: &Change{Plan: &record.Plan{}}, verdict: &Verdict{}}
 			e.base, file.testsBefore, e.sourceBefore = suite("test_old")
 			e.now, file.testsAfter, e.sourceAfter = suite("test_new")
 			e.old, e.edits = e.base, []edit{file}

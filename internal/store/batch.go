@@ -81,7 +81,7 @@ func (e *encoder) add(payload *record.Payload, terminal *record.Terminal) {
 		var err error
 		if encoded, err = json.Marshal(&whole); err != nil {
 			// Only a tool's input can be malformed, and one event must not end a run.
-			e.add(&record.Payload{Event: agent.Event{Type: agent.Status, Level: agent.Diagnostic, Message: "an event could not be encoded: " + err.Error()}}, terminal)
+			e.add(&record.Payload{Type: agent.Status, Level: agent.Diagnostic, Message: "an event could not be encoded: " + err.Error()}, terminal)
 			return
 		}
 	}

@@ -19,7 +19,7 @@ func FuzzBatch(f *testing.F) {
 		a, b = strings.ToValidUTF8(a, "?"), strings.ToValidUTF8(b, "?")
 		payloads := []*record.Payload{
 			text(a), text(b), wrapped(agent.Event{Type: agent.ThinkingDelta, Text: a}), wrapped(agent.Event{Type: agent.TextDelta, Text: b, Name: a}),
-			{Event: agent.Event{Type: agent.Status, Message: a, Text: b}}, text(a),
+			{Type: agent.Status, Message: a, Text: b}, text(a),
 		}
 		var e encoder
 		for _, payload := range payloads {

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/record"
 )
 
@@ -48,7 +47,7 @@ func BenchmarkHistory(b *testing.B) {
 			claim, state, err := s.Claim(b.Context(), "r0")
 			must(b, err)
 			defer claim.Release()
-			started := []Entry{{Payload: record.Payload{Event: agent.Event{Type: record.EventStepStarted}, Step: "developer"}}}
+			started := []Entry{{Type: record.EventStepStarted, Step: "developer"}}
 			measure(b, func() {
 				state.Turns++
 				state.Steps[0].Calls++

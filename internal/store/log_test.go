@@ -17,11 +17,11 @@ import (
 )
 
 func text(s string) *record.Payload {
-	return &record.Payload{Event: agent.Event{Type: agent.TextDelta, Text: s}}
+	return &record.Payload{Type: agent.TextDelta, Text: s}
 }
 
 func wrapped(event agent.Event) *record.Payload {
-	return &record.Payload{Event: agent.Event{Type: record.EventAgent}, Step: "developer", Attempt: 2, Agent: &event}
+	return &record.Payload{Type: record.EventAgent, Step: "developer", Attempt: 2, Agent: &event}
 }
 
 // events reads a log, which must have no gaps.
@@ -137,7 +137,7 @@ func TestOmitText(t *testing.T) {
 	disguised := agent.Event{Type: agent.ToolCall, Input: json.RawMessage(`{"event":{"type":"text_delta","text":"\u0000"}}`)}
 	for payload, kept := range map[*record.Payload]bool{
 		text("x"): false, wrapped(text("x").Event): false, wrapped(agent.Event{Type: agent.ThinkingDelta, Text: "x", Truncated: true}): false,
-		{Event: agent.Event{Type: record.EventCheckOutput, Name: "make", Text: "x"}}: false, {Event: disguised}: true, wrapped(disguised): true,
+		{Type: record.EventCheckOutput, Name: "make", Text: "x"}: false, {Event: disguised}: true, wrapped(disguised): true,
 	} {
 		if got := readBack(payload, Cursor{OmitText: true}); (len(got) > 0) != kept {
 			t.Errorf("without text, %+v is %q", payload, got)

@@ -110,7 +110,7 @@ func fillLog(ctx context.Context, tx *sql.Tx, id string) error {
 	if err != nil {
 		return err
 	}
-	marker := &record.Payload{Event: agent.Event{Type: agent.Status, Level: agent.Diagnostic, Code: record.EventLogCorrupt, Message: "this event was lost"}}
+	marker := &record.Payload{Type: agent.Status, Level: agent.Diagnostic, Code: record.EventLogCorrupt, Message: "this event was lost"}
 	for _, hole := range holes {
 		markers := encoder{scope: scopeOf(state)}
 		for range hole.last - hole.first + 1 {

@@ -50,7 +50,7 @@ type board struct {
 
 func (s *site) board(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
-	b := &board{filter: filter{Words: query.Get("q"), Status: record.Status(query.Get("status")), Kind: record.Kind(query.Get("kind")), Before: query.Get("before")}}
+	b := &board{Words: query.Get("q"), Status: record.Status(query.Get("status")), Kind: record.Kind(query.Get("kind")), Before: query.Get("before")}
 	if b.Before == "" {
 		if err := s.listOpen(r.Context(), b); err != nil {
 			return err
