@@ -24,7 +24,8 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	path := filepath.Join(dir, "millrun.db")
 	// Naming any pragma drops the driver's own busy timeout, and that timeout
 	// does not cover a transaction that reads before it asks to write.
-	options := fmt.Sprintf("_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(full)&_pragma=cache_size(-1024)", patience.Milliseconds())
+	// Without temp_store, each insert of a flush journals its pages to a temporary file.
+	options := fmt.Sprintf("_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(full)&_pragma=cache_size(-1024)&_pragma=temp_store(memory)", patience.Milliseconds())
 	return open(ctx, dir, path, fileURI(path, options))
 }
 
