@@ -17,8 +17,9 @@ import (
 )
 
 // rolesScript is the agent "roles". It starts no program unless a variable asks
-// it to, and its shell's CPU, about a millisecond, is counted as millrun's.
+// it to, and reports its CPU as the other stand-in does, to be left out.
 const rolesScript = `
+trap 'read -r ns _ </proc/$$/schedstat; echo "$ns" >>"$FAKE_CPU"' EXIT
 [ -z "$KEEP_PROMPTS" ] || cat >"$BENCH_LOG/$MILLRUN_ROLE.$MILLRUN_ATTEMPT"
 if [ -n "$MILLRUN_TASK" ]; then eval "$TASK"; exit; fi
 case $MILLRUN_ROLE in
