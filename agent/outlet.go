@@ -1,10 +1,9 @@
 package agent
 
 import (
+	"encoding/json/jsontext"
 	"strings"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 
 	"github.com/millrun/millrun/internal/jsonline"
 	"github.com/millrun/millrun/internal/redact"

@@ -2,11 +2,10 @@ package agent
 
 import (
 	"context"
+	"encoding/json/v2"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"encoding/json/v2"
 
 	"github.com/millrun/millrun/internal/text"
 )

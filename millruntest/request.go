@@ -3,12 +3,11 @@ package millruntest
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"net/http"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 )
 
 // ModelRequest is what an agent asked of the model, in any protocol.

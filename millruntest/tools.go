@@ -1,12 +1,11 @@
 package millruntest
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 )
 
 const (

@@ -1,10 +1,10 @@
 package acp
 
 import (
+	"encoding/json/jsontext"
 	"slices"
 	"strings"
 
-	"encoding/json/jsontext"
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/millrun/millrun/agent"

@@ -2,10 +2,10 @@ package acp
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
 	"io"
 	"strconv"
 
-	"encoding/json/jsontext"
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/millrun/millrun/agent"

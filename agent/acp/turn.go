@@ -3,9 +3,8 @@ package acp
 import (
 	"bytes"
 	"cmp"
-	"strings"
-
 	"encoding/json/jsontext"
+	"strings"
 
 	"github.com/millrun/millrun/agent"
 )

@@ -4,14 +4,13 @@ package claude
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/instructions"

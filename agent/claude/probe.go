@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"path/filepath"
 	"strings"
-
-	"encoding/json/v2"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/inspect/settings"

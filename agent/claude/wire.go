@@ -1,11 +1,10 @@
 package claude
 
 import (
-	"errors"
-	"strings"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"errors"
+	"strings"
 )
 
 // line is the union of the records that Claude Code prints.

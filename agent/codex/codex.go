@@ -4,12 +4,11 @@ package codex
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/instructions"

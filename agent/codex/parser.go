@@ -2,10 +2,9 @@ package codex
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"strings"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"github.com/millrun/millrun/agent"
 )

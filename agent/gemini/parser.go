@@ -1,10 +1,9 @@
 package gemini
 
 import (
+	"encoding/json/jsontext"
 	"strings"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"github.com/millrun/millrun/agent"
 )

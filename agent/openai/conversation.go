@@ -3,14 +3,14 @@ package openai
 import (
 	"cmp"
 	"crypto/rand"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 	api "github.com/sashabaranov/go-openai"
 
 	"github.com/millrun/millrun/agent"

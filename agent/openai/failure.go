@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/tls"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"net/http"
@@ -11,8 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"github.com/millrun/millrun/agent"
 )

@@ -3,12 +3,12 @@ package openai
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"slices"
 	"strings"
 
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 	api "github.com/sashabaranov/go-openai"
 
 	"github.com/millrun/millrun/agent"

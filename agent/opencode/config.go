@@ -2,13 +2,12 @@ package opencode
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/instructions"

@@ -1,9 +1,8 @@
 package opencode
 
 import (
-	"testing"
-
 	"encoding/json/jsontext"
+	"testing"
 )
 
 func TestMerge(t *testing.T) {

@@ -2,9 +2,8 @@ package opencode
 
 import (
 	"cmp"
-	"strings"
-
 	"encoding/json/jsontext"
+	"strings"
 
 	"github.com/millrun/millrun/agent"
 )

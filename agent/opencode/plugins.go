@@ -2,11 +2,10 @@ package opencode
 
 import (
 	"bytes"
-	"os"
-	"path/filepath"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"os"
+	"path/filepath"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/instructions"

@@ -3,10 +3,9 @@ package opencode
 import (
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"path/filepath"
 	"strings"
-
-	"encoding/json/v2"
 
 	"github.com/millrun/millrun/agent"
 	"github.com/millrun/millrun/internal/inspect/settings"

@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
 	"errors"
 	"io/fs"
 	"maps"
@@ -10,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"encoding/json/jsontext"
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/millrun/millrun/agent"

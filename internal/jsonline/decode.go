@@ -10,12 +10,11 @@ package jsonline
 import (
 	"bytes"
 	"encoding"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"reflect"
 	"strings"
 	"sync"
-
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 )
 
 var lenient = sync.OnceValue(func() json.Options {

@@ -1,13 +1,13 @@
 package jsonline
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
 
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"github.com/google/go-cmp/cmp"
 )
 

@@ -2,10 +2,9 @@ package shape
 
 import (
 	"bytes"
-	"slices"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"slices"
 )
 
 // Portable returns the schema as an agent's own validator takes it, whichever

@@ -3,11 +3,10 @@ package shape
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"strings"
-
-	"encoding/json/jsontext"
 )
 
 const (

@@ -4,12 +4,12 @@ package shape
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
 
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"github.com/google/jsonschema-go/jsonschema"
 )
 

@@ -2,11 +2,10 @@ package shape
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"github.com/millrun/millrun/internal/text"
 )

@@ -4,9 +4,9 @@
 package settings
 
 import (
+	"encoding/json/v2"
 	"os"
 
-	"encoding/json/v2"
 	"github.com/pelletier/go-toml/v2"
 )
 
