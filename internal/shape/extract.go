@@ -34,7 +34,7 @@ func (s *Schema) Extract(text string) (json.RawMessage, error) {
 	if search.found == nil {
 		return nil, search.problem
 	}
-	return json.RawMessage(search.found), nil
+	return search.found, nil
 }
 
 func unfence(text string) string {
