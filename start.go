@@ -28,10 +28,11 @@ func (r *Runtime) newState(kind record.Kind, id, dir, prompt string, settings *r
 		return nil, err
 	}
 	settings.Prompt = r.mask.String(prompt)
-	return &flow.State{Version: flow.Version,
-		SchemaVersion: record.RunSchema, ID: id, Kind: kind, Status: record.Queued, Dir: dir,
+	return &flow.State{
+		Version: flow.Version, SchemaVersion: record.RunSchema, ID: id, Kind: kind, Status: record.Queued, Dir: dir,
 		Title: text.Title(settings.Prompt, 120), Usage: agent.NoUsage(), CreatedAt: time.Now(),
-		TraceID: traceID, Settings: settings, Steps: []record.Step{}, Findings: []record.Finding{}}, nil
+		TraceID: traceID, Settings: settings, Steps: []record.Step{}, Findings: []record.Finding{},
+	}, nil
 }
 
 // start admits a new run, and drives or queues it.

@@ -65,7 +65,8 @@ func (d *Driver) noteSpan(step string, attempt *record.Attempt) {
 	if d.state.Kind != record.KindRun {
 		d.next.Events = append(d.next.Events, store.Entry{
 			Type: record.EventSpan, Result: string(attempt.Status), Usage: new(usageOf(attempt)),
-			Step: step, Attempt: attempt.Number, DurationMS: attempt.DurationMS})
+			Step: step, Attempt: attempt.Number, DurationMS: attempt.DurationMS,
+		})
 	}
 }
 
