@@ -14,6 +14,9 @@ import (
 // watchdogScript takes the digits that start the host's marks, and the prefix of
 // its temporary directories. It confirms each mark again just before the kill,
 // and stops after three passes in a row that find nothing alive.
+//
+// A child whose host died during the fork has no mark, and is held at its exec
+// for good, with init as its tracer. It is known by its temporary directory.
 const watchdogScript = `
 trap '' HUP INT TERM
 while read -r line; do state=$line; done
@@ -32,6 +35,10 @@ while [ $((quiet += 1)) -le 3 ] && [ $((passes += 1)) -le 500 ]; do
 		marked "$process" "$1" && kill -KILL "${process#/proc/}"
 		case ${stat##*) } in Z*) ;; *) quiet=0 ;; esac
 	done
+done
+for status in $(grep -ls '^State:.t' /proc/[0-9]*/status); do
+	process=${status%/status}
+	grep -qsF -- "TMPDIR=${2:?}" "$process/environ" && kill -KILL "${process#/proc/}"
 done
 rm -rf -- "${2:?}"*
 `
