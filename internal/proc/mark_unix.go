@@ -56,3 +56,6 @@ func hashTag(tag string) uint64 {
 	_, _ = hash.Write([]byte(tag))
 	return 1<<62 | hash.Sum64()>>2
 }
+
+// markVariable holds a tree's mark in the environment of its first process.
+const markVariable = "MILLRUN_TREE="

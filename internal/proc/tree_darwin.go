@@ -14,9 +14,8 @@ import (
 )
 
 const (
-	markVariable = "MILLRUN_TREE="
-	sandboxExec  = "/usr/bin/sandbox-exec"
-	zombie       = 5 // SZOMB
+	sandboxExec = "/usr/bin/sandbox-exec"
+	zombie      = 5 // SZOMB
 )
 
 // mechanism tries a profile, because sandboxes do not nest.

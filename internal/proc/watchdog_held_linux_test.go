@@ -14,10 +14,9 @@ import (
 func TestWatchdogEndsAChildThatWasNeverMarked(t *testing.T) {
 	runtime.LockOSThread() // The children stay held while this thread lives.
 	defer runtime.UnlockOSThread()
-	dir := t.TempDir()
-	hold := func(temp string) *exec.Cmd {
+	hold := func(mark string) *exec.Cmd {
 		cmd := exec.Command("/bin/sh", "-c", "exit 0")
-		cmd.Env, cmd.SysProcAttr = []string{"TMPDIR=" + filepath.Join(dir, temp)}, &syscall.SysProcAttr{Ptrace: true}
+		cmd.Env, cmd.SysProcAttr = []string{markVariable + mark}, &syscall.SysProcAttr{Ptrace: true}
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
 		}
@@ -26,9 +25,9 @@ func TestWatchdogEndsAChildThatWasNeverMarked(t *testing.T) {
 		}
 		return cmd
 	}
-	own, other := hold("own-1"), hold("other-1")
+	own, other := hold("own000001"), hold("other000001")
 
-	dog := exec.Command("/bin/sh", "-c", watchdogScript, "watchdog", "no-such-mark", filepath.Join(dir, "own-"))
+	dog := exec.Command("/bin/sh", "-c", watchdogScript, "watchdog", "own", filepath.Join(t.TempDir(), "own-"))
 	dog.Stdin = strings.NewReader("armed\n")
 	if out, err := dog.CombinedOutput(); err != nil {
 		t.Errorf("%v: %s", err, out)
@@ -38,5 +37,16 @@ func TestWatchdogEndsAChildThatWasNeverMarked(t *testing.T) {
 		if err := cmd.Wait(); (err == nil) != spared {
 			t.Errorf("%v ended with %v; want it spared: %t", cmd.Env, err, spared)
 		}
+	}
+}
+
+func TestAChildHasItsMarkInItsEnvironment(t *testing.T) {
+	host, _ := hostMark(unix.Getpid())
+	var out strings.Builder
+	if _, err := Run(t.Context(), Spec{Args: []string{"/usr/bin/env"}, Stdout: &out}); err != nil {
+		t.Fatal(err)
+	}
+	if want := markVariable + host.hostPrefix(); !strings.Contains(out.String(), want) {
+		t.Errorf("the child's environment lacks %s", want)
 	}
 }

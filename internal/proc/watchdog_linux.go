@@ -16,7 +16,7 @@ import (
 // and stops after three passes in a row that find nothing alive.
 //
 // A child whose host died during the fork has no mark, and is held at its exec
-// for good, with init as its tracer. It is known by its temporary directory.
+// for good, with init as its tracer. It is known by its environment.
 const watchdogScript = `
 trap '' HUP INT TERM
 while read -r line; do state=$line; done
@@ -38,7 +38,7 @@ while [ $((quiet += 1)) -le 3 ] && [ $((passes += 1)) -le 500 ]; do
 done
 for status in $(grep -ls '^State:.t' /proc/[0-9]*/status); do
 	process=${status%/status}
-	grep -qsF -- "TMPDIR=${2:?}" "$process/environ" && kill -KILL "${process#/proc/}"
+	grep -qsF "` + markVariable + `${1:?}" "$process/environ" && kill -KILL "${process#/proc/}"
 done
 rm -rf -- "${2:?}"*
 `
