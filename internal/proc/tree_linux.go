@@ -42,7 +42,7 @@ func (t *tree) launch(cmd *exec.Cmd) error {
 		return t.launchGated(cmd)
 	}
 	held := *cmd
-	held.Env = append(cmd.Environ(), fmt.Sprintf("%s%d", markVariable, t.mark)) // For the watchdog, should we die before the stamp.
+	held.Env = append(held.Env, fmt.Sprintf("%s%d", markVariable, t.mark)) // For the watchdog, should we die before the stamp.
 	held.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Ptrace: true}
 	switch err := held.Start(); {
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, unix.ENOSYS):

@@ -42,11 +42,8 @@ func TestWatchdogEndsAChildThatWasNeverMarked(t *testing.T) {
 
 func TestAChildHasItsMarkInItsEnvironment(t *testing.T) {
 	host, _ := hostMark(unix.Getpid())
-	var out strings.Builder
-	if _, err := Run(t.Context(), Spec{Args: []string{"/usr/bin/env"}, Stdout: &out}); err != nil {
-		t.Fatal(err)
-	}
-	if want := markVariable + host.hostPrefix(); !strings.Contains(out.String(), want) {
+	out, _ := capture(t, Spec{Args: []string{"/usr/bin/env"}})
+	if want := markVariable + host.hostPrefix(); !strings.Contains(out, want) {
 		t.Errorf("the child's environment lacks %s", want)
 	}
 }
